@@ -1,0 +1,63 @@
+"""The `airflow-lineage` command.
+
+Each command is the module of its name here, with `add_arguments(parser)` and `run(args) -> int`.
+Only the chosen one is imported, so that a question starts without Airflow or a SQL parser.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+
+from airflow_lineage_provider import __version__
+from airflow_lineage_provider.errors import LineageError
+
+COMMANDS = {
+    "impact": "what breaks if a dataset or a column changes",
+    "upstream": "where a dataset or a column comes from",
+    "why": "why a dataset is stale",
+    "pii": "where personal data has flowed",
+    "backfill": "the tasks to run again after a dataset was corrected",
+    "run": "one run's SQL, datasets and state",
+    "search": "find datasets, columns and jobs",
+    "export": "the graph as Mermaid, Graphviz or one HTML file",
+    "serve": "the HTTP API and the lineage page",
+    "ingest": "load events from files or a Kafka topic into the store",
+    "purge": "erase a job's or a run's events from the store",
+    "rebuild": "derive the store's graph again from its events",
+    "sql": "a SQL script's lineage",
+    "explain": "the lineage that a DAG would report, without running it",
+    "check": "hold DAGs' lineage against a golden file",
+    "doctor": "check the settings, the transport and the outbox",
+    "outbox": "show, flush or replay the events that wait on this host",
+    "sender": "deliver this host's events in the foreground",
+}
+EXIT_ERROR = 2
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="airflow-lineage", description="Data lineage for Apache Airflow.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"airflow_lineage_provider.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    args = parser.parse_args(argv)
+    try:
+        status: int = args.run_command(args)
+        sys.stdout.flush()
+    except LineageError as error:
+        print(f"airflow-lineage: {error}", file=sys.stderr)
+        return EXIT_ERROR
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,36 @@
+"""What `airflow providers list` and `airflow config list` show."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from airflow_lineage_provider import __version__
+from airflow_lineage_provider.options import OPTIONS, OURS, boolean
+
+
+def get_provider_info() -> dict[str, Any]:
+    options = {
+        option.name: {
+            "description": option.description,
+            "type": "boolean" if option.parse is boolean else "string",
+            # Airflow expands braces in a default as a template.
+            "default": option.default.replace("{", "{{").replace("}", "}}"),
+            "example": None,
+            "version_added": None,
+            "sensitive": option.sensitive,
+        }
+        for option in OPTIONS
+        if option.section == OURS
+    }
+    return {
+        "package-name": "airflow-lineage-provider",
+        "name": "Lineage",
+        "description": "OpenLineage events for every DAG run and task try, with a built-in store and graph.",
+        "versions": [__version__],
+        "config": {
+            OURS: {
+                "description": "The lineage provider's own options. It also reads those of [openlineage].",
+                "options": options,
+            }
+        },
+    }
