@@ -1,0 +1,66 @@
+"""The page inside Airflow 3's API server, behind Airflow's own login.
+
+Every process that loads plugins imports this module, tasks included, so all that is costly waits for the first request.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlsplit
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+    from airflow_lineage_provider.settings import Settings
+
+URL_PREFIX = "/lineage"
+_ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='{colour}' stroke-width='2'>"
+    "<rect x='2' y='9' width='6' height='6' rx='1.5'/><rect x='16' y='2' width='6' height='6' rx='1.5'/>"
+    "<rect x='16' y='16' width='6' height='6' rx='1.5'/><path d='M8 12c5 0 3-7 8-7M8 12c5 0 3 7 8 7'/></svg>"
+)
+
+
+def ui_extensions(settings: Settings) -> dict[str, list[dict[str, Any]]]:
+    """The attributes of an `AirflowPlugin` that add the page, its navigation entry and its tabs."""
+    page = f"{_airflow_root()}{URL_PREFIX}/"
+    icons = {"icon": _icon("#27272a"), "icon_dark_mode": _icon("#e4e4e7")}
+    views = [
+        {"destination": "nav", "url_route": "lineage", "href": page, "nav_top_level": True},
+        {"destination": "dag", "url_route": "dag-lineage", "href": page + "#dag={DAG_ID}"},
+        {"destination": "task", "url_route": "task-lineage", "href": page + "#dag={DAG_ID}&task={TASK_ID}"},
+    ]
+    return {
+        "fastapi_apps": [{"name": "Lineage", "url_prefix": URL_PREFIX, "app": LazyApp(settings)}],
+        "external_views": [{"name": "Lineage", **icons, **view} for view in views],
+    }
+
+
+class LazyApp:
+    """An ASGI app that builds the real one when it is first asked for something."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._app is None:
+            self._app = _create_app(self._settings)
+        await self._app(scope, receive, send)
+
+
+def _create_app(settings: Settings) -> ASGIApp:
+    from fastapi import FastAPI
+
+    return FastAPI(openapi_url=None)
+
+
+def _airflow_root() -> str:
+    """The path that Airflow is served under, with no slash at its end."""
+    from airflow.configuration import conf
+
+    return urlsplit(str(conf.get("api", "base_url", fallback="") or "")).path.rstrip("/")
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(_ICON.format(colour=colour), safe="/=:' ")
