@@ -1,0 +1,99 @@
+"""The events of one record: its own, after those of the child runs that ended with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from airflow_lineage_provider.events import spec
+from airflow_lineage_provider.events.consumers import PROFILES, Profile
+from airflow_lineage_provider.events.datasets import describe_datasets
+from airflow_lineage_provider.events.names import clean_names
+from airflow_lineage_provider.events.openmetadata import split_statements
+from airflow_lineage_provider.events.run_facets import job_facets, run_facets
+from airflow_lineage_provider.model import ChildRun, Json, Lineage
+from airflow_lineage_provider.record import Record, RunRef
+from airflow_lineage_provider.run_ids import static_uuid
+
+
+def build_events(record: Record, lineage: Lineage) -> list[Json]:
+    """The events to send, in order. `lineage` is resolved, and includes what the record knew outright.
+
+    Neither argument is changed, but the events share values with them: copy an event before editing it.
+    """
+    profile = PROFILES[record.style.consumer]
+    record = _with_dag_spelled(record, profile)
+    return list(_events(record, lineage, "AIRFLOW", record.kind, profile))
+
+
+def _with_dag_spelled(record: Record, profile: Profile) -> Record:
+    dag = record.run if record.kind == "DAG" else record.parent
+    if dag is None or (spelled := profile.spell_dag(dag.job)) == dag.job:
+        return record
+    renamed = dag._replace(job=spelled)
+    return replace(
+        record,
+        run=record.run._replace(job=spelled + record.run.job.removeprefix(dag.job)),
+        parent=renamed if record.parent == dag else record.parent,
+        root=renamed if record.root == dag else record.root,
+    )
+
+
+def _events(record: Record, lineage: Lineage, integration: str, job_type: str, profile: Profile) -> Iterator[Json]:
+    lineage = clean_names(lineage, record.style)
+    statements: list[Lineage] = []
+    if profile.splits_statements and record.state == "COMPLETE":
+        lineage, statements = split_statements(lineage)
+    for number, statement in enumerate(statements, start=1):
+        query = ChildRun(f"query.{number}", "COMPLETE", record.time, record.time, statement, integration, "QUERY")
+        for each in _child_records(record, query, 1):
+            yield _event(each, statement, integration, "QUERY", profile)
+
+    occurrences: Counter[str] = Counter()
+    for child in lineage.children if record.state != "START" else ():
+        occurrences[child.name] += 1
+        for each in _child_records(record, child, occurrences[child.name]):
+            yield from _events(each, child.lineage, child.integration, child.job_type, profile)
+    yield _event(record, lineage, integration, job_type, profile)
+
+
+def _child_records(parent: Record, child: ChildRun, occurrence: int) -> tuple[Record, Record]:
+    started = datetime.fromisoformat(child.started.replace("Z", "+00:00"))
+    run_id = static_uuid(started, f"{parent.run.run_id}.{child.name}.{occurrence}")
+    start = Record(
+        kind="TASK",
+        state="START",
+        time=child.started,
+        run=RunRef(parent.run.namespace, f"{parent.run.job}.{child.name}", run_id),
+        airflow_version=parent.airflow_version,
+        parent=parent.run,
+        root=parent.root or parent.parent,
+        nominal_start=parent.nominal_start,
+        nominal_end=parent.nominal_end,
+        owners=parent.owners,
+        style=parent.style,
+    )
+    return start, replace(start, state=child.state, time=child.ended, error=child.error)
+
+
+def _event(record: Record, lineage: Lineage, integration: str, job_type: str, profile: Profile) -> Json:
+    inputs, outputs = describe_datasets(lineage, record.state, partial_schemas=profile.partial_schemas)
+    event = {
+        "eventType": record.state,
+        "eventTime": record.time,
+        "producer": spec.PRODUCER,
+        "schemaURL": spec.RUN_EVENT_URL,
+        "run": {"runId": record.run.run_id, "facets": run_facets(record, lineage)},
+        "job": {
+            "namespace": record.run.namespace,
+            "name": record.run.job,
+            "facets": job_facets(record, lineage, integration, job_type),
+        },
+        "inputs": inputs,
+        "outputs": outputs,
+    }
+    for adjust in profile.adjustments:
+        adjust(event)
+    return event

@@ -1,0 +1,55 @@
+"""What each consumer needs of an event. `generic` does all that serves one of them and harms no other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from airflow_lineage_provider.events import datahub, marquez, openmetadata
+from airflow_lineage_provider.model import DatasetId, Json
+from airflow_lineage_provider.record import Consumer
+
+
+class Profile(NamedTuple):
+    spell_dataset: Callable[[DatasetId], DatasetId] = lambda dataset: dataset
+    spell_dag: Callable[[str], str] = str
+    partial_schemas: bool = False
+    """Where a dataset's columns are unknown, list those that its edges name."""
+    splits_statements: bool = False
+    """Give each statement a run, where linking every input to every output would be false."""
+    adjustments: tuple[Callable[[Json], None], ...] = ()
+    """Each changes a finished event in place. Values inside a facet belong to the record: replace, never edit."""
+
+
+PROFILES: dict[Consumer, Profile] = {
+    "generic": Profile(
+        spell_dataset=marquez.spell_dataset,
+        partial_schemas=True,
+        adjustments=(marquez.link_dag_by_dependency, marquez.shorten_keys, datahub.tidy_airflow_facet),
+    ),
+    "marquez": Profile(
+        spell_dataset=marquez.spell_dataset,
+        partial_schemas=True,
+        adjustments=(
+            marquez.spell_job_namespaces,
+            marquez.link_dag_by_dependency,
+            marquez.shorten_keys,
+            marquez.set_indirect_edges_apart,
+            datahub.tidy_airflow_facet,
+        ),
+    ),
+    "datahub": Profile(
+        spell_dataset=datahub.spell_dataset,
+        spell_dag=datahub.spell_dag,
+        adjustments=(
+            datahub.name_the_platform,
+            datahub.tidy_airflow_facet,
+            datahub.map_field_types,
+            datahub.shorten_sql,
+        ),
+    ),
+    "openmetadata": Profile(
+        splits_statements=True,
+        adjustments=(openmetadata.repeat_column_lineage, datahub.tidy_airflow_facet),
+    ),
+}

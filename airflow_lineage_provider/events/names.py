@@ -1,0 +1,144 @@
+"""Applies the settings for clean names to every place in a lineage that names a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from airflow_lineage_provider.events.consumers import PROFILES
+from airflow_lineage_provider.events.folding import fold_into_folder, fold_partitions, is_path
+from airflow_lineage_provider.events.ignoring import without
+from airflow_lineage_provider.events.uri_patterns import UriPatterns, canonical_namespace
+from airflow_lineage_provider.model import ColumnEdge, Dataset, DatasetId, Flow, Lineage, combine
+from airflow_lineage_provider.record import Consumer, EventStyle
+
+
+class _Name(NamedTuple):
+    id: DatasetId
+    is_folded: bool
+    is_ignored: bool
+
+
+def clean_names(lineage: Lineage, style: EventStyle) -> Lineage:
+    """A lineage with its datasets ignored, aliased, folded, spelled for the consumer and then merged.
+
+    Every dataset that an edge names is among its inputs or outputs. Children are left as they are.
+    """
+    name_of = _namer(
+        style.consumer,
+        tuple(style.namespace_aliases.items()),
+        style.fold_partitions,
+        tuple(style.fold_paths),
+        tuple(style.ignored_datasets),
+    )
+    return _cleaned(lineage, name_of)
+
+
+@lru_cache(maxsize=8)
+def _namer(
+    consumer: Consumer,
+    aliases: tuple[tuple[str, str], ...],
+    folds_partitions: bool,
+    fold_paths: tuple[str, ...],
+    ignored_datasets: tuple[str, ...],
+) -> Callable[[DatasetId], _Name]:
+    renames = {key: canonical_namespace(new) for old, new in aliases for key in (old, canonical_namespace(old))}
+    folders = UriPatterns(fold_paths)
+    # A pattern that names a folder covers what is in it.
+    ignored = UriPatterns(each + ending for each in (p.rstrip("/") for p in ignored_datasets) for ending in ("", "/*"))
+    spell = PROFILES[consumer].spell_dataset
+
+    @lru_cache(maxsize=8192)
+    def name_of(dataset: DatasetId) -> _Name:
+        folded = aliased = DatasetId(renames.get(dataset.namespace, dataset.namespace), dataset.name)
+        if is_path(dataset):
+            if folders:
+                folded = aliased._replace(name=fold_into_folder(dataset, folders).name)
+                folded = fold_into_folder(folded, folders)
+            if folds_partitions:
+                folded = fold_partitions(folded)
+        is_blank = not (dataset.namespace.strip() and dataset.name.strip())
+        is_ignored = is_blank or any(ignored.match(each) for each in {dataset, aliased, folded})
+        return _Name(spell(folded), folded != aliased, is_ignored)
+
+    return name_of
+
+
+def _cleaned(lineage: Lineage, name_of: Callable[[DatasetId], _Name]) -> Lineage:
+    lineage = _with_edge_ends(lineage)
+    names = {dataset.id: name_of(dataset.id) for dataset in lineage.inputs + lineage.outputs}
+    if ignored := {dataset for dataset, name in names.items() if name.is_ignored}:
+        lineage = without(lineage, ignored)
+    views = [_cleaned(view, name_of) for view in lineage.views if not name_of(view.outputs[0].id).is_ignored]
+    lineage = replace(
+        lineage,
+        inputs=_renamed(lineage.inputs, name_of),
+        outputs=_renamed(lineage.outputs, name_of),
+        views=views,
+        flows=_renamed_flows(lineage, names),
+    )
+    if any(name.id != dataset for dataset, name in names.items()):
+        lineage.column_edges = [
+            ColumnEdge(names[source].id, source_column, names[target].id, target_column, kind, masking)
+            for source, source_column, target, target_column, kind, masking in lineage.column_edges
+        ]
+    return combine([lineage])
+
+
+def _with_edge_ends(lineage: Lineage) -> Lineage:
+    """Consumers drop an edge whose source is no input. A filter on the target's own column makes it none."""
+    sources = {source: None for flow in lineage.flows for source in flow.sources}
+    targets = {flow.target: None for flow in lineage.flows}
+    for source, _, target, target_column, _, _ in lineage.column_edges:
+        targets[target] = None
+        if source != target or target_column is not None:
+            sources[source] = None
+    for known, named in ((lineage.inputs, sources), (lineage.outputs, targets)):
+        for dataset in known:
+            named.pop(dataset.id, None)
+    return replace(
+        lineage,
+        inputs=lineage.inputs + [Dataset(source) for source in sources],
+        outputs=lineage.outputs + [Dataset(target) for target in targets],
+    )
+
+
+def _renamed(datasets: list[Dataset], name_of: Callable[[DatasetId], _Name]) -> list[Dataset]:
+    by_name: dict[DatasetId, Dataset] = {}
+    seen = set()
+    for dataset in datasets:
+        name, is_another_part = name_of(dataset.id), dataset.id not in seen
+        seen.add(dataset.id)
+        if name.is_folded:
+            # Creating or dropping one day's file neither creates nor drops the folder.
+            removes = dataset.lifecycle in ("DROP", "TRUNCATE")
+            dataset = replace(dataset, id=name.id, lifecycle="ALTER" if removes else None, renamed_from=None)
+        elif name.id != dataset.id or dataset.renamed_from:
+            dataset = replace(
+                dataset, id=name.id, renamed_from=dataset.renamed_from and name_of(dataset.renamed_from).id
+            )
+        if earlier := by_name.get(name.id):
+            merged = earlier.merged(dataset)
+            if is_another_part:
+                merged.row_count = _total(earlier.row_count, dataset.row_count)
+                merged.byte_count = _total(earlier.byte_count, dataset.byte_count)
+            dataset = merged
+        by_name[name.id] = dataset
+    return list(by_name.values())
+
+
+def _total(first: int | None, second: int | None) -> int | None:
+    return None if first is None or second is None else first + second
+
+
+def _renamed_flows(lineage: Lineage, names: dict[DatasetId, _Name]) -> list[Flow]:
+    """Where one of the outputs that now share a name has unknown sources, so has the whole."""
+    explained = {flow.target for flow in lineage.flows}
+    unknown = {names[dataset.id].id for dataset in lineage.outputs if dataset.id not in explained}
+    return [
+        Flow(tuple({names[source].id: None for source in flow.sources}), names[flow.target].id, flow.sql)
+        for flow in lineage.flows
+        if names[flow.target].id not in unknown
+    ]

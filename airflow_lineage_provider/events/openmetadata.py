@@ -1,0 +1,45 @@
+"""OpenMetadata's rules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from airflow_lineage_provider.events.edges import edges_by_target, sources_by_target
+from airflow_lineage_provider.model import Json, Lineage
+
+
+def split_statements(lineage: Lineage) -> tuple[Lineage, list[Lineage]]:
+    """OpenMetadata links every input of an event to every output. Where that is false, each flow goes apart.
+
+    Gives what stays on the run's own event, whose outputs are those of unknown sources, and the flows' lineages.
+    """
+    inputs = {dataset.id: dataset for dataset in lineage.inputs}
+    sources_of = sources_by_target(lineage.flows)
+    if all(sources.keys() == inputs.keys() for sources in sources_of.values()):
+        return lineage, []
+    outputs = {dataset.id: dataset for dataset in lineage.outputs}
+    edges = edges_by_target(lineage.column_edges)
+    last_flow = {flow.target: flow for flow in lineage.flows}
+    statements = []
+    for flow in lineage.flows:
+        output, read = outputs[flow.target], {*flow.sources, flow.target}
+        if flow is not last_flow[flow.target]:  # the counts and the final state are the whole run's: say them once
+            output = replace(output, row_count=None, byte_count=None, lifecycle=None, renamed_from=None)
+        statements.append(
+            Lineage(
+                inputs=[inputs[source] for source in flow.sources],
+                outputs=[output],
+                flows=[flow],
+                column_edges=[edge for edge in edges.get(flow.target, ()) if edge.source in read],
+                sql=[flow.sql] if flow.sql else [],
+                sql_dialect=lineage.sql_dialect,
+            )
+        )
+    return replace(lineage, outputs=[each for each in lineage.outputs if each.id not in sources_of]), statements
+
+
+def repeat_column_lineage(event: Json) -> None:
+    """Earlier versions look for it only among the `outputFacets`."""
+    for output in event["outputs"]:
+        if lineage := output["facets"].get("columnLineage"):
+            output.setdefault("outputFacets", {})["columnLineage"] = lineage

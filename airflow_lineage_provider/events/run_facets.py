@@ -1,0 +1,92 @@
+"""The facets of an event's run and job."""
+
+from __future__ import annotations
+
+from urllib.parse import quote
+
+from airflow_lineage_provider import __version__
+from airflow_lineage_provider.events import spec
+from airflow_lineage_provider.events.edges import job_lineage
+from airflow_lineage_provider.events.spec import present
+from airflow_lineage_provider.model import Facets, Gap, Json, Lineage
+from airflow_lineage_provider.record import Record, RunRef
+
+_MAX_LISTED_GAPS = 100
+_MAX_SUBJECT = 2000
+
+
+def run_facets(record: Record, lineage: Lineage) -> Facets:
+    """Facets that the user gave replace ours, but for those by which consumers place the run."""
+    facets: Facets = {}
+    if record.nominal_start:
+        facets["nominalTime"] = present(nominalStartTime=record.nominal_start, nominalEndTime=record.nominal_end)
+    if error := record.error:
+        facets["errorMessage"] = present(
+            message=error.message, programmingLanguage=error.language, stackTrace=error.stack_trace
+        )
+    facets |= record.run_facets | lineage.run_facets
+    facets["processing_engine"] = {
+        "name": "Airflow",
+        "version": record.airflow_version,
+        "openlineageAdapterVersion": __version__,
+    }
+    facets.pop("parent", None)
+    if record.parent:
+        facets["parent"] = {**_reference(record.parent), "root": _reference(record.root or record.parent)}
+    if lineage.gaps:
+        facets["extractionError"] = with_gaps(facets.get("extractionError", {}), lineage.gaps, lineage.steps)
+    return spec.RUN.stamp(facets)
+
+
+def job_facets(record: Record, lineage: Lineage, integration: str, job_type: str) -> Facets:
+    facets: Facets = {}
+    if record.owners:
+        facets["ownership"] = {"owners": [{"name": owner} for owner in record.owners]}
+    if record.tags:
+        facets["tags"] = {"tags": [{"key": tag, "value": tag, "source": "AIRFLOW"} for tag in record.tags]}
+    if record.description:
+        facets["documentation"] = {"description": record.description, "contentType": record.description_type}
+    if record.source_code:
+        facets["sourceCode"] = {"language": record.source_code.language, "sourceCode": record.source_code.text}
+    if path := record.source_file:
+        url = ("file://" if path.startswith("/") else "file:") + quote(path, errors="replace")
+        facets["sourceCodeLocation"] = {"type": "file", "url": url, "path": path}
+    if lineage.sql:
+        facets["sql"] = present(query=_one_script(lineage.sql), dialect=lineage.sql_dialect)
+    if lineage.flows:
+        facets["lineage"] = job_lineage(lineage.flows)
+    facets |= record.job_facets | lineage.job_facets
+    facets["jobType"] = {"processingType": "BATCH", "integration": integration, "jobType": job_type}
+    return spec.JOB.stamp(facets)
+
+
+def with_gaps(earlier: Json, gaps: list[Gap], steps: int = 0) -> Json:
+    """The body of an `extractionError` facet that adds `gaps` to an earlier one, or to none."""
+    errors = [
+        present(errorMessage=gap.message, task=gap.subject and gap.subject[:_MAX_SUBJECT], taskNumber=gap.number)
+        for gap in gaps[:_MAX_LISTED_GAPS]
+    ]
+    if len(gaps) > _MAX_LISTED_GAPS:
+        errors.append({"errorMessage": f"{len(gaps) - _MAX_LISTED_GAPS:,} more are not listed."})
+    # Two gaps in one statement are one failed step.
+    failed = earlier.get("failedTasks", 0) + len({gap if gap.number is None else gap[1:] for gap in gaps})
+    return {
+        "totalTasks": max(earlier.get("totalTasks", 0) + steps, failed),
+        "failedTasks": failed,
+        "errors": [*earlier.get("errors", ()), *errors],
+    }
+
+
+def _reference(run: RunRef) -> Json:
+    return {"run": {"runId": run.run_id}, "job": {"namespace": run.namespace, "name": run.job}}
+
+
+def _one_script(texts: list[str]) -> str:
+    script = []
+    for text in texts[:-1]:
+        text = text.rstrip()
+        last_line = text.rpartition("\n")[2]
+        if "--" in last_line or "#" in last_line:  # a semicolon there could be part of a comment
+            text += "\n"
+        script.append(text if text.endswith(";") else text + ";")
+    return "\n".join([*script, texts[-1]])

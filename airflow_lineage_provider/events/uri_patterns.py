@@ -1,0 +1,53 @@
+"""Matches datasets against the URI patterns of the settings, in which only `*` is special."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable
+
+from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.model import DatasetId
+
+_SERVER = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)([^/]*)(.*)", re.DOTALL)
+
+
+def canonical_namespace(text: str) -> str:
+    """Spell a server as dataset names do: `postgresql://DB/` is `postgres://db:5432`. Other text is kept."""
+    match = _SERVER.fullmatch(text)
+    if not match or not match[2] or match[3].strip("/") or "*" in text:
+        return text
+    try:
+        namespace = dataset_id(f"{match[1]}{match[2]}/table").namespace
+    except LineageError:
+        return text
+    return namespace if "://" in namespace else text
+
+
+class UriPatterns:
+    """A pattern is held against a dataset's URI and against its bare name, such as `/tmp/a` or `app.public.t`."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        spellings = {spelling for pattern in patterns for spelling in _spellings(pattern)}
+        globs = (re.sub(r"[\[?]", r"[\g<0>]", spelling) for spelling in sorted(spellings))
+        self._expressions = [re.compile(fnmatch.translate(glob)) for glob in globs]
+
+    def __bool__(self) -> bool:
+        return bool(self._expressions)
+
+    def match(self, dataset: DatasetId) -> bool:
+        server = "file://" if dataset.namespace == "file" else dataset.namespace
+        uri = f"{server}/{dataset.name.lstrip('/')}".rstrip("/")
+        return any(expression.match(uri) or expression.match(dataset.name) for expression in self._expressions)
+
+
+def _spellings(pattern: str) -> list[str]:
+    pattern = pattern.rstrip("/") or "/"
+    match = _SERVER.fullmatch(pattern)
+    if not match:
+        return [pattern]
+    scheme, server, path = match.groups()
+    if scheme.lower() == "bigquery://":
+        return [f"bigquery/{server}{path.replace('/', '.')}"]
+    return [pattern, canonical_namespace(scheme + server) + path]
