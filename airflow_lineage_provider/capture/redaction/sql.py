@@ -1,0 +1,202 @@
+"""Masks SQL token by token, so that it still parses and still names the same tables and columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret
+from airflow_lineage_provider.capture.redaction.spans import MASK, Span, lowered, merged, shifted
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.capture.redaction.redactor import Redactor
+
+_MYSQL_LIKE = {"mysql", "bigquery", "hive", "spark", "databricks", "doris", "starrocks"}
+"""Here "x" is a string, and `x` a name."""
+_BACKSLASH_ESCAPES = {*_MYSQL_LIKE, "snowflake", "redshift", "clickhouse"}
+_PLAIN_STRING = r"'[^']*(?:''[^']*)*'?"
+_ESCAPED_STRING = r"'[^'\\]*(?:(?:''|\\.)[^'\\]*)*'?"
+_TOKEN = (
+    r"(?s)(?P<comment>(?:--%s)[^\n]*|/\*.*?(?:\*/|\Z))|(?P<string>[eE]%s|%s)"
+    r"|(?P<dollar>(?P<tag>\$(?:[^\W\d]\w{0,60})?\$).*?(?:(?P=tag)|\Z))|(?P<name>%s`[^`]*`?)"
+    r"|(?P<number>(?:0[xX][\da-fA-F]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?![\w$]))|(?P<word>[\w$@]+)|(?P<sign>\S)"
+)
+STATEMENT = (
+    r"(?is)(?:\s|\(|--[^\n]*\n|/\*[^*]*\*/){0,200}(?:select|insert|update|delete|merge|with|create|alter|drop|truncate"
+    r"|\\?copy|unload|grant|call|do|begin|declare|set|load|refresh|replace|explain|use|lock|analyze|vacuum|\\\w+)[\s;]"
+)
+_LOCATION_AFTER = {"from", "to", "into", "join", "location", "infile", "outfile", "inpath", "program", "using"}
+_NAME_AFTER = {"language", "schema", "as", "collate", "database", "search_path", "i", "ir", "include", "o"}
+_NAMING_FUNCTIONS = ("identifier", "table", "nextval", "set_config", "read_", "parquet_scan", "to_regclass")
+_LOCATION_OPTIONS = {"location", "external_location", "url", "uri", "uris", "path"}
+_SIZED_TYPES = ("char", "char2", "varying", "numeric", "decimal", "number", "timestamp", "timestamptz", "time", "float")
+_ENDS_ORDINALS = {"select", "from", "where", "having", "limit", "offset", "fetch", "rows", "range", "values", ";"}
+_DEEPEST = 4
+
+
+def sql_spans(text: str, dialect: str | None, redactor: Redactor, depth: int = 0) -> list[Span]:
+    known = redactor.secrets.spans(text)
+    lower = lowered(text)
+    may_show_one = "identified" in lower or STEMS.search(lower) or redactor.prose_spans(text)
+    if not (known or may_show_one or redactor.mask_literals):
+        return []
+    # A secret's own quotes and dashes must not be read as SQL.
+    blanked = list(text)
+    for start, end, _ in known:
+        blanked[start:end] = "x" * (end - start)
+    tokens = list(_tokens("".join(blanked), dialect))
+    return _Scan(text, dialect, redactor, depth).spans(tokens) + _known_spans(text, tokens, merged(known), dialect)
+
+
+def _tokens(text: str, dialect: str | None) -> Iterator[re.Match[str]]:
+    string = _ESCAPED_STRING if dialect in _BACKSLASH_ESCAPES else _PLAIN_STRING
+    if dialect in _MYSQL_LIKE:
+        string += "|" + _ESCAPED_STRING.replace("'", '"')
+    comment = {"mysql": "|#", "bigquery": "|#", "snowflake": "|(?<!:)//"}.get(dialect or "", "")
+    name = {"tsql": r'\[[^]]*]?|"[^"]*"?|'}.get(dialect or "", r'"[^"]*"?|')
+    return re.finditer(_TOKEN % (comment, _ESCAPED_STRING, string, name), text)
+
+
+def _known_spans(text: str, tokens: list[re.Match[str]], known: list[Span], dialect: str | None) -> list[Span]:
+    """A bare `***` would not parse, so a word that holds a secret is put in quotes."""
+    spans, index = [], 0
+    for start, end, _ in known:
+        while tokens[index].end() <= start:
+            index += 1
+        token = tokens[index]
+        if token.lastgroup != "word":
+            spans.append((start, end, MASK))
+        elif text[token.start() : token.end()].isdigit():
+            spans.append((*token.span(), f"'{MASK}'"))
+        else:
+            quote = "`" if dialect in _MYSQL_LIKE else '"'
+            spans.append((*token.span(), quote + MASK + quote))
+    return spans
+
+
+class _Scan:
+    def __init__(self, text: str, dialect: str | None, redactor: Redactor, depth: int) -> None:
+        self.text, self.dialect, self.redactor, self.depth = text, dialect, redactor, depth
+        self.before = ["", "", "", ""]
+        """The tokens so far in lower case, less comments."""
+        self.calls: list[str] = []
+        """The word before each open parenthesis."""
+        self.ordinals_at: int | None = None
+        """The depth of parentheses at which a number is a column's position, as in GROUP BY 1."""
+        self.statement = ""
+
+    def spans(self, tokens: list[re.Match[str]]) -> list[Span]:
+        spans: list[Span] = []
+        for token in tokens:
+            kind, (start, end) = token.lastgroup, token.span()
+            if kind == "comment":
+                spans += self._comment(start, end)
+                continue
+            if kind in ("string", "dollar"):
+                opening = len(token["tag"]) if kind == "dollar" else 1 + (token[0][0] in "eE")
+                is_closed = end - start >= 2 * opening - 1 and token[0].endswith(token["tag"] or token[0][opening - 1])
+                spans += self._string(start + opening, end - is_closed * len(token["tag"] or "'"))
+            elif kind != "sign" and self._follows_identified_by() and token[0].lower() not in ("password", "values"):
+                self.redactor.found(self.text[start:end].strip('"'))
+                spans.append((start, end, f'"{MASK}"'))
+            elif kind == "name" and self.dialect is None and self.before[-1] == "password":
+                spans.append((start, end, f'"{MASK}"'))
+            elif kind == "number" and self.redactor.mask_literals and not self._is_structure(token):
+                spans.append((start, end, "0"))
+            self._advance("'" if kind in ("string", "dollar") else token[0].lower())
+        return spans
+
+    def _advance(self, token: str) -> None:
+        last = self.before[-1]
+        if token == "(":
+            self.calls.append(last)
+            if self.before[-2:] == ["distinct", "on"]:
+                self.ordinals_at = len(self.calls)
+        elif token == ")" and self.calls:
+            self.calls.pop()
+            if self.ordinals_at is not None and len(self.calls) < self.ordinals_at:
+                self.ordinals_at = None
+        elif token == "by" and not (self.calls and self.ordinals_at is not None):
+            self.ordinals_at = len(self.calls)
+        elif token in _ENDS_ORDINALS and self.ordinals_at == len(self.calls):
+            self.ordinals_at = None
+        if token == ";" or not self.statement or token in ("copy", "search_path"):
+            self.statement = token.strip(";")
+        self.before.append(token)
+
+    def _follows_identified_by(self) -> bool:
+        return self.before[-1] in ("by", "as") and "identified" in (self.before[-2], self.before[-4])
+
+    def _is_structure(self, token: re.Match[str]) -> bool:
+        """Whether a number is a column's position, a type's size or a parameter's number."""
+        last, call = self.before[-1], self.calls[-1] if self.calls else ""
+        if len(token[0]) > 5 or not token[0].isdigit():
+            return False
+        if last == ":" or (last in "(," and call.endswith(_SIZED_TYPES)):
+            return True
+        in_list = self.ordinals_at == len(self.calls) or call in ("rollup", "cube", "sets", "by", ",", "(")
+        return self.ordinals_at is not None and in_list and last in ("by", ",", "(")
+
+    def _comment(self, start: int, end: int) -> list[Span]:
+        body = self.text[start:end].removesuffix("*/")
+        spans = self.redactor.prose_spans(body)
+        if self.redactor.mask_literals:
+            spans += [(*match.span(1), MASK) for match in re.finditer(r"(?<!\w)'([^'\n]+)'", body)]
+        return shifted(spans, start)
+
+    def _string(self, start: int, end: int) -> list[Span]:
+        body = self.text[start:end]
+        if not body:
+            return []
+        if self._holds_secret(body):
+            self.redactor.found(body)
+            self.redactor.position_spans(body)  # CREDENTIALS 'a=x;b=y' holds secrets that an error names singly
+            return [(start, end, MASK)]
+        if self.depth < _DEEPEST and self._holds_code(body, start):
+            return shifted(self._nested(body, self.text[start - 1]), start)
+        if self._holds_name(body):
+            return shifted(self.redactor.position_spans(body), start)
+        spans = shifted(self.redactor.prose_spans(body), start)
+        return [(start, end, MASK)] if self.redactor.mask_literals else spans
+
+    def _holds_secret(self, body: str) -> bool:
+        if self._follows_identified_by():
+            return True
+        index = len(self.before) - 1
+        while index > len(self.before) - 4 and self.before[index] in ("=", ">", ":", "(", "n", "!", "<"):
+            index -= 1
+        name = self.before[index]
+        if name == "'":  # OPTIONS ('password' 'x') and 'password' = 'x'
+            name, self.last_string = getattr(self, "last_string", ""), body
+        else:
+            self.last_string = body
+        return is_secret(name, body) or (self.before[-3:-1] == ["password", "for"])
+
+    def _holds_code(self, body: str, start: int) -> bool:
+        if self.text[start - 1] == "$" and self.before[-1] in ("do", "as", "plpgsql", "immediate"):
+            return True
+        runs_it = {"do", "as", "execute", "immediate", "exec", "sp_executesql", "from"} & set(self.before[-2:])
+        is_argument = self.calls and self.calls[-1].startswith(("unload", "dblink", "format", "openquery", "external_"))
+        return bool((runs_it or is_argument or not self.redactor.mask_literals) and re.match(STATEMENT, body))
+
+    def _nested(self, body: str, quote: str) -> list[Span]:
+        if quote == "$":
+            return sql_spans(body, self.dialect, self.redactor, self.depth + 1)
+        # An escaped quote becomes a quote and a filler, on its outer side, so that offsets stay.
+        pieces = re.split(f"{quote}{quote}|\\\\{quote}", body)
+        inner = "".join(piece + (f"{quote} " if index % 2 else f" {quote}") for index, piece in enumerate(pieces))
+        spans = sql_spans(inner[: len(body)], self.dialect, self.redactor, self.depth + 1)
+        return [(start, end, replacement.replace(quote, quote * 2)) for start, end, replacement in spans]
+
+    def _holds_name(self, body: str) -> bool:
+        """Whether a string is a file's location or an object's name, which lineage needs."""
+        last = self.before[-1]
+        if self.statement == "search_path" or last in _NAME_AFTER:
+            return True
+        if self.calls and self.calls[-1].startswith(_NAMING_FUNCTIONS):
+            return True
+        if last in _LOCATION_AFTER:
+            is_operand = self.before[-2] in ("distinct", "similar") or (self.calls and self.statement != "copy")
+            return not is_operand or "/" in body
+        return "/" in body and not _LOCATION_OPTIONS.isdisjoint(self.before[-3:]) and self.statement != "select"
