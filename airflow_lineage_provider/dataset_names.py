@@ -78,6 +78,13 @@ def dataset_id(uri: str) -> DatasetId:
     return DatasetId(f"{scheme}://{authority}", path.strip("/") or "/")
 
 
+def dataset_uri(dataset: DatasetId) -> str:
+    """The inverse of `dataset_id`."""
+    if "://" not in dataset.namespace:
+        return f"{dataset.namespace}://{dataset.name}"
+    return f"{dataset.namespace}/{dataset.name.lstrip('/')}"
+
+
 def _without_pattern(path: str) -> str:
     fixed, star, _ = path.partition("*")
     return fixed.rpartition("/")[0] if star else path
