@@ -8,10 +8,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from airflow_lineage_provider.model import (
+    Assertion,
     Column,
     Dataset,
     DatasetId,
     DatasetKind,
+    Facets,
     Gap,
     Json,
     Lineage,
@@ -63,10 +65,17 @@ class SqlScript:
     """The driver was given parameters, so `%%` stands for `%`."""
     result_target: Dataset | None = None
     """Where the rows of the last query, or of `COPY ... TO STDOUT`, went."""
+    result_columns: list[str] = field(default_factory=list)
+    """The columns of `result_target` that the query's fill, by position. Empty where they keep their names."""
     stdin_source: DatasetId | None = None
     """What `COPY ... FROM STDIN` read."""
     row_count: int | None = None
     """The driver's count for the last statement."""
+    assertions: list[Assertion] = field(default_factory=list)
+    """The results of a check that this query made. They go to each table that it reads, as `input_facets` do."""
+    input_facets: Facets = field(default_factory=dict)
+    from_code: bool = False
+    """The task's code ran it, and may have put into its values what it had read elsewhere."""
 
 
 @dataclass
@@ -79,6 +88,8 @@ class ShellScript:
     """The working directory. None where it is a temporary one, whose files are no datasets."""
     files: dict[str, str] = field(default_factory=dict)
     """The shell and SQL files that it names, by absolute path."""
+    folders: list[str] = field(default_factory=list)
+    """The absolute paths that it names and that are folders, into which `cp a b` copies."""
 
 
 @dataclass

@@ -204,7 +204,7 @@ OPTIONS = (
         "wrap_hooks",
         "True",
         boolean,
-        "Watch the listed hook methods that Airflow's own hook lineage does not report.",
+        "Watch the listed hook methods and dlt pipelines, so that Python tasks have lineage.",
     ),
     Option(
         OURS,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from airflow_lineage_provider.facts import Facts
-from airflow_lineage_provider.model import Facets, Failure, RunState
+from airflow_lineage_provider.model import Facets, Failure, Json, RunState
 
 Consumer = Literal["generic", "marquez", "datahub", "openmetadata"]
 
@@ -63,3 +63,5 @@ class Record:
     facts: Facts | None = None
     """None for a DAG run, and for a task that the reporting process could not see, such as a killed one."""
     style: EventStyle = field(default_factory=EventStyle)
+    ready_event: Json | None = None
+    """An event that other code built. It is sent as it is, and `state` says nothing of it."""

@@ -79,7 +79,9 @@ class Settings:
 
     @property
     def event_style(self) -> EventStyle:
-        logs = [self.remote_log_folder.rstrip("/") + "/*"] if self.remote_log_folder else []
+        folder = self.remote_log_folder.rstrip("/")
+        # A bucket whose root takes the logs may hold data too.
+        logs = [folder + ("/*" if folder.count("/") > 2 else "/dag_id=*")] if folder else []
         return EventStyle(
             self.consumer,
             self.namespace_aliases,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from airflow_lineage_provider.facts import Facts
-from airflow_lineage_provider.model import Lineage, combine
+from dataclasses import replace
+
+from airflow_lineage_provider.facts import Facts, SqlScript
+from airflow_lineage_provider.model import Dataset, Lineage, combine
 
 
 def resolve(facts: Facts) -> Lineage:
@@ -11,9 +13,7 @@ def resolve(facts: Facts) -> Lineage:
     # Each resolver brings a parser, which facts of another kind should not pay for.
     parts: list[Lineage] = []
     if facts.sql:
-        from airflow_lineage_provider.resolve.sql import resolve_sql
-
-        parts += map(resolve_sql, facts.sql)
+        parts += map(_resolve_script, facts.sql)
     if facts.shell:
         from airflow_lineage_provider.resolve.shell import resolve_shell
 
@@ -24,3 +24,16 @@ def resolve(facts: Facts) -> Lineage:
         parts += map(resolve_dbt, facts.dbt)
     # Last, so that what an author declared wins over what was found.
     return combine([*parts, facts.known])
+
+
+def _resolve_script(script: SqlScript) -> Lineage:
+    from airflow_lineage_provider.resolve.sql import resolve_sql
+
+    lineage = resolve_sql(script)
+    checked = [
+        table.merged(Dataset(table.id, assertions=script.assertions, role_facets=script.input_facets))
+        for table in lineage.inputs
+    ]
+    # Values that code inserts may come from any input: their sources are unknown, which is not none.
+    flows = [flow for flow in lineage.flows if flow.sources or not script.from_code]
+    return replace(lineage, inputs=checked, flows=flows)
