@@ -1,0 +1,118 @@
+import { Columns3, Search as Lens } from "lucide-react";
+import { useCallback, useEffect, useRef, useState, type KeyboardEvent } from "react";
+import type { Hit, Source } from "./data/contract";
+import { useLoad } from "./data/useLoad";
+import { KindIcon, kindName, StatusBadge } from "./marks";
+import { focusOn } from "./view";
+
+const PAUSE_MS = 120;
+const LONGEST_QUERY = 300;
+
+export function Search({ source }: { source: Source }) {
+  const input = useRef<HTMLInputElement>(null);
+  const [text, setText] = useState("");
+  const [query, setQuery] = useState("");
+  const [active, setActive] = useState(0);
+  const [focused, setFocused] = useState(false);
+  const found = useLoad(useCallback(async () => (query ? source.search(query) : []), [source, query]));
+  const hits = found.value ?? [];
+  const settled = query === text.trim() && !found.loading;
+  const listed = focused && text.trim() !== "";
+
+  useEffect(() => {
+    const timer = setTimeout(() => setQuery(text.trim()), PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+
+  useEffect(() => {
+    const shortcut = (event: globalThis.KeyboardEvent) => {
+      const slash = event.key === "/" && !(event.target instanceof HTMLInputElement);
+      if (!slash && !(event.key === "k" && (event.ctrlKey || event.metaKey))) return;
+      event.preventDefault();
+      input.current?.focus();
+    };
+    addEventListener("keydown", shortcut);
+    return () => removeEventListener("keydown", shortcut);
+  }, []);
+
+  useEffect(() => {
+    document.getElementById(`hit-${active}`)?.scrollIntoView({ block: "nearest" });
+  }, [active]);
+
+  function choose(hit?: Hit) {
+    if (!hit) return;
+    focusOn(hit.entity.id, hit.column);
+    setText("");
+    input.current?.blur();
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && hits.length) {
+      event.preventDefault();
+      setActive((active + step + hits.length) % hits.length);
+    } else if (event.key === "Escape") {
+      input.current?.blur();
+    } else if (event.key === "Enter" && text.trim()) {
+      // A quick typist presses Enter before the list has caught up.
+      source.search(text.trim()).then(
+        (latest) => choose(latest[active]),
+        () => setQuery(text.trim()),
+      );
+    }
+  }
+
+  return (
+    <div className="search">
+      <Lens size={15} />
+      <input
+        ref={input}
+        role="combobox"
+        aria-label="Search datasets, columns and jobs"
+        aria-expanded={listed}
+        aria-controls="hits"
+        aria-activedescendant={listed && hits.length ? `hit-${active}` : undefined}
+        placeholder="Search datasets, columns and jobs"
+        autoComplete="off"
+        spellCheck={false}
+        maxLength={LONGEST_QUERY}
+        value={text}
+        onChange={(event) => {
+          setText(event.target.value);
+          setActive(0);
+        }}
+        onFocus={() => setFocused(true)}
+        onBlur={() => setFocused(false)}
+        onKeyDown={onKeyDown}
+      />
+      <kbd>/</kbd>
+      {listed && (
+        <ul id="hits" role="listbox" aria-busy={!settled} onMouseDown={(event) => event.preventDefault()}>
+          {hits.map((hit, index) => (
+            <li
+              key={JSON.stringify([hit.entity.id, hit.column])}
+              id={`hit-${index}`}
+              role="option"
+              aria-selected={index === active}
+              onMouseMove={() => setActive(index)}
+              onClick={() => choose(hit)}
+            >
+              {hit.column === null ? <KindIcon entity={hit.entity} /> : <Columns3 size={16} />}
+              <span className="names">
+                <b>{hit.column ?? hit.entity.title}</b>
+                <small>{hit.column === null ? `${hit.entity.name} · ${hit.entity.namespace}` : hit.entity.name}</small>
+              </span>
+              <StatusBadge status={hit.entity.status} />
+              <small>{hit.column === null ? kindName(hit.entity) : "column"}</small>
+            </li>
+          ))}
+          {!hits.length && (
+            <li role="status" className="muted">
+              {found.error?.message ?? (settled ? "Nothing has that name. Try a part of it." : "Searching…")}
+            </li>
+          )}
+        </ul>
+      )}
+    </div>
+  );
+}

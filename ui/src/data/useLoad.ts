@@ -1,0 +1,25 @@
+import { useEffect, useState } from "react";
+
+export interface Loaded<T> {
+  /** The latest answer, which stays while the next one loads so that the view does not flash. */
+  value?: T;
+  error?: Error;
+  loading: boolean;
+}
+
+/** Runs `load`, which must be memoised, and drops the answers to questions that are no longer asked. */
+export function useLoad<T>(load: () => Promise<T>): Loaded<T> {
+  const [state, setState] = useState<{ value?: T; error?: Error; by?: () => Promise<T> }>({});
+  useEffect(() => {
+    let current = true;
+    load().then(
+      (value) => current && setState({ value, by: load }),
+      (error: Error) => current && setState({ error, by: load }),
+    );
+    return () => {
+      current = false;
+    };
+  }, [load]);
+  const loading = state.by !== load;
+  return { value: state.value, error: loading ? undefined : state.error, loading };
+}

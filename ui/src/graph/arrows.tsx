@@ -1,0 +1,50 @@
+import type { Edge, EdgeProps } from "@xyflow/react";
+import { Lock } from "lucide-react";
+import { ARROWHEAD, type Route } from "./layout";
+import type { ArrowStyle } from "./picture";
+
+export type ArrowEdge = Edge<{ route: Route; near: boolean }>;
+
+function Line({ route, style, near }: { route: Omit<Route, "arrow">; style: ArrowStyle; near?: boolean }) {
+  const { path, tip, backwards, middle } = route;
+  const back = backwards ? ARROWHEAD + 1 : -ARROWHEAD - 1;
+  return (
+    <g className={`arrow ${style} ${near ? "near" : ""}`}>
+      <path className="shaft" d={path} />
+      <path className="tip" d={`M${tip.x},${tip.y}l${back},-3.5v7z`} />
+      {style === "masked" && (
+        <>
+          <circle cx={middle.x} cy={middle.y} r={8} />
+          <Lock x={middle.x - 5} y={middle.y - 5} size={10} strokeWidth={3} />
+        </>
+      )}
+    </g>
+  );
+}
+
+export function ArrowView({ data }: EdgeProps<ArrowEdge>) {
+  return data && <Line route={data.route} style={data.route.arrow.style} near={data.near} />;
+}
+
+const MEANINGS = {
+  direct: "The value is copied or computed from it",
+  indirect: "It filters, joins, groups or sorts",
+  masked: "The value is hashed or masked on the way",
+  possible: "The task reports no columns, so it may be used",
+};
+const SAMPLE = { path: "M0,9H30", tip: { x: 36, y: 9 }, backwards: false, middle: { x: 15, y: 9 } };
+
+export function Legend() {
+  return (
+    <ul className="legend" aria-label="Kinds of edge">
+      {Object.entries(MEANINGS).map(([style, meaning]) => (
+        <li key={style} title={meaning}>
+          <svg width={36} height={18} aria-hidden>
+            <Line route={SAMPLE} style={style as ArrowStyle} />
+          </svg>
+          {style}
+        </li>
+      ))}
+    </ul>
+  );
+}

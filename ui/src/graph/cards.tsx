@@ -1,0 +1,159 @@
+import type { Node, NodeProps } from "@xyflow/react";
+import { ChevronDown, ChevronUp, TriangleAlert } from "lucide-react";
+import type { Direction } from "../data/contract";
+import { count, KindIcon, kindName, PersonalMark, StatusBadge } from "../marks";
+import { askWhy, change, focusOn, follow, grow, MOST_NEIGHBOURS, select, toggleColumns } from "../view";
+import { nextLimit } from "./gather";
+import type { Box } from "./layout";
+import { hasFoot, shortType } from "./sizes";
+
+export type CardNode = Node<{ box: Box; chosen: boolean; column: string | null; open: boolean }>;
+type CardData = CardNode["data"];
+
+const compact = new Intl.NumberFormat("en", { notation: "compact" });
+
+function Lines({ lines, className }: { lines: string[]; className: string }) {
+  return lines.map((line, index) => (
+    <span key={index} className={`line ${className}`}>
+      {line}
+    </span>
+  ));
+}
+
+function GrowButton({ box, direction }: { box: Box; direction: Direction }) {
+  const { entity, folded, shown } = box.card;
+  if (!folded[direction]) return null;
+  const full = shown[direction] >= MOST_NEIGHBOURS;
+  const label = `${folded[direction].toLocaleString("en")} more ${direction}stream of ${entity.title}`;
+  return (
+    <button
+      className={`grow ${direction}`}
+      style={{ top: box.port, [direction === "up" ? "right" : "left"]: box.width - box.inset }}
+      aria-label={label}
+      title={full ? `${label}. Search finds any of them.` : label}
+      disabled={full}
+      onClick={() => grow({ id: entity.id, direction, limit: nextLimit(shown[direction]) })}
+    >
+      +{compact.format(folded[direction])}
+    </button>
+  );
+}
+
+function Head({ box, children }: { box: Box; children: React.ReactNode }) {
+  const { entity } = box.card;
+  return (
+    <button
+      className="head"
+      aria-label={`${kindName(entity)} ${entity.name}`}
+      title={`${entity.name}\n${entity.namespace}\nDouble-click to centre the graph here`}
+      onClick={() => select(entity.id)}
+      onDoubleClick={() => focusOn(entity.id)}
+    >
+      {children}
+    </button>
+  );
+}
+
+function ColumnsButton({ box, open }: CardData) {
+  const { entity, rows } = box.card;
+  const unseen = entity.columns - (rows?.length ?? 0);
+  if (!entity.columns || (rows && !open && unseen <= 0)) return <span />;
+  return (
+    <span className="columns">
+      <button
+        aria-expanded={open}
+        aria-label={`Columns of ${entity.title}`}
+        title={open ? "Hide the columns" : "Show the columns"}
+        onClick={() => toggleColumns(entity.id)}
+      >
+        {open ? <ChevronUp size={13} /> : <ChevronDown size={13} />}
+        {open ? unseen <= 0 && "Hide" : rows ? `${unseen.toLocaleString("en")} more` : count(unseen, "column")}
+      </button>
+      {open && unseen > 0 && (
+        <button onClick={() => change({ selected: entity.id, column: null, question: null, tab: "Schema" })}>
+          {unseen.toLocaleString("en")} more…
+        </button>
+      )}
+    </span>
+  );
+}
+
+function Table(data: CardData) {
+  const { box, column } = data;
+  const { entity, rows, lit } = box.card;
+  return (
+    <>
+      <Head box={box}>
+        <span className="icon">
+          <KindIcon entity={entity} />
+        </span>
+        <span>
+          <Lines lines={box.context} className="context" />
+          <Lines lines={box.title} className="title" />
+        </span>
+      </Head>
+      {rows?.map(({ name, type, personal }) => (
+        <button
+          key={name}
+          className={`row ${lit.has(name) ? "lit" : ""}`}
+          aria-label={`column ${entity.title}.${name}`}
+          aria-pressed={name === column}
+          title={type ? `${name}: ${type}` : name}
+          onClick={() => (name === column ? select(entity.id) : follow(entity.id, name))}
+        >
+          <span className="name">{name}</span>
+          {personal && <PersonalMark />}
+          <span className="type">{shortType(type)}</span>
+        </button>
+      ))}
+      {hasFoot(box.card) && (
+        <div className="foot">
+          <ColumnsButton {...data} />
+          {entity.personal && !rows && <PersonalMark />}
+          {entity.status === "stale" ? (
+            <button
+              aria-label={`Why is ${entity.title} stale?`}
+              title="Why is this stale?"
+              onClick={() => askWhy(entity.id)}
+            >
+              <StatusBadge status="stale" />
+            </button>
+          ) : (
+            <StatusBadge status={entity.status} />
+          )}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Task({ box }: CardData) {
+  const { entity } = box.card;
+  return (
+    <Head box={box}>
+      <span className="disc">
+        <KindIcon entity={entity} size={14} />
+        {entity.gaps && (
+          <span className="gap" role="img" aria-label="Its lineage has gaps" title="Its lineage has gaps">
+            <TriangleAlert size={11} strokeWidth={2.5} />
+          </span>
+        )}
+      </span>
+      <Lines lines={box.title} className="title" />
+      <Lines lines={box.context} className="context" />
+      <StatusBadge status={entity.status} />
+    </Head>
+  );
+}
+
+export function CardView({ data }: NodeProps<CardNode>) {
+  const { entity, dimmed } = data.box.card;
+  const classes = ["card", entity.kind, entity.status, data.chosen && "chosen", dimmed && "dimmed"];
+  return (
+    <div className={classes.filter(Boolean).join(" ")}>
+      {entity.kind === "dataset" ? <Table {...data} /> : <Task {...data} />}
+      <GrowButton box={data.box} direction="up" />
+      <GrowButton box={data.box} direction="down" />
+    </div>
+  );
+}

@@ -1,0 +1,102 @@
+/** Places cards left to right, and routes arrows so that none crosses a card. */
+import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Point } from "@dagrejs/dagre";
+import type { Id, Place } from "../data/contract";
+import type { Arrow, Card, Picture } from "./picture";
+import { sizeOf, type Size } from "./sizes";
+
+export interface Box extends Size, Point {
+  card: Card;
+}
+
+export interface Route {
+  arrow: Arrow;
+  path: string;
+  /** Its last point, which way it points there, and a spot for a mark. */
+  tip: Point;
+  backwards: boolean;
+  middle: Point;
+}
+
+export interface Drawing {
+  boxes: Map<Id, Box>;
+  routes: Route[];
+  width: number;
+  height: number;
+}
+
+export const ARROWHEAD = 6;
+
+/** How far a card reaches above or below its port. Dagre aligns centres, and it is ports that should be level. */
+const reachOf = (size: Size) => (size.rowPorts.size ? size.height / 2 : Math.max(size.port, size.height - size.port));
+
+export function draw({ cards, arrows }: Picture): Drawing {
+  const showsColumns = cards.some((card) => card.lit.size);
+  const direct = showsColumns || cards.every((card) => card.entity.kind === "dataset");
+  const folds = cards.some(({ folded }) => folded.up || folded.down);
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
+  graph.setGraph({ rankdir: "LR", ranksep: direct || folds ? 64 : 30, nodesep: showsColumns ? 26 : 8, edgesep: 16 });
+
+  // Dagre keeps its nodes in plain objects, where a name such as "constructor" would not be safe.
+  const keys = new Map(cards.map((card, index) => [card.entity.id, `n${index}`]));
+  const keyOf = ([id]: Place) => keys.get(id) ?? "";
+  const sized = cards.map((card) => ({ card, ...sizeOf(card) }));
+  sized.forEach((size, index) => graph.setNode(`n${index}`, { width: size.width, height: 2 * reachOf(size) }));
+  for (const { source, target } of arrows) {
+    if (source[0] !== target[0]) graph.setEdge(keyOf(source), keyOf(target), {});
+  }
+  layout(graph, { useDynamic: false });
+
+  const halfWidths = new Map<number, number>();
+  const boxes = new Map<Id, Box>();
+  sized.forEach((size, index) => {
+    const { x = 0, y = 0 } = graph.node(`n${index}`);
+    const top = y - (size.rowPorts.size ? size.height / 2 : size.port);
+    boxes.set(size.card.entity.id, { ...size, x: x - size.width / 2, y: top });
+    halfWidths.set(Math.round(x), Math.max(halfWidths.get(Math.round(x)) ?? 0, size.width / 2));
+  });
+
+  const routes = arrows.flatMap((arrow) => {
+    const [from, to] = [boxes.get(arrow.source[0]), boxes.get(arrow.target[0])];
+    if (!from || !to) return [];
+    if (from === to) return [loop(arrow, from)];
+    const points = graph.edge(keyOf(arrow.source), keyOf(arrow.target)).points ?? [];
+    return [route(arrow, from, to, points.slice(1, -1), halfWidths)];
+  });
+  const { width = 0, height = 0 } = graph.graph();
+  return { boxes, routes, width: Math.max(width, 0), height: Math.max(height, 0) };
+}
+
+const portOf = (box: Box, [, column]: Place) => box.y + ((column !== null && box.rowPorts.get(column)) || box.port);
+const centreOf = (box: Box) => box.x + box.width / 2;
+
+/** Runs level across each rank of cards, and curves only in the gaps between ranks. */
+function route(arrow: Arrow, from: Box, to: Box, waypoints: Point[], halfWidths: Map<number, number>): Route {
+  const sign = centreOf(to) < centreOf(from) ? -1 : 1;
+  const half = (x: number) => sign * (halfWidths.get(Math.round(x)) ?? 0);
+  const tip = { x: centreOf(to) - sign * (to.width / 2 - to.inset), y: portOf(to, arrow.target) };
+  const start = { x: centreOf(from) + sign * (from.width / 2 - from.inset), y: portOf(from, arrow.source) };
+  const stretches = [
+    { y: start.y, enter: start.x, leave: centreOf(from) + half(centreOf(from)) },
+    ...waypoints.filter(({ x }) => half(x)).map(({ x, y }) => ({ y, enter: x - half(x), leave: x + half(x) })),
+    { y: tip.y, enter: centreOf(to) - half(centreOf(to)) - sign * ARROWHEAD, leave: tip.x - sign * ARROWHEAD },
+  ];
+  let path = `M${start.x},${start.y}`;
+  let middle = start;
+  stretches.forEach(({ y, enter, leave }, index) => {
+    const before = stretches[index - 1];
+    if (before) {
+      middle = { x: (before.leave + enter) / 2, y: (before.y + y) / 2 };
+      path += `C${middle.x},${before.y} ${middle.x},${y} ${enter},${y}`;
+    }
+    path += `H${leave}`;
+  });
+  return { arrow, path, tip, backwards: sign < 0, middle };
+}
+
+/** From one column of a table to another of the same. */
+function loop(arrow: Arrow, box: Box): Route {
+  const x = box.x + box.width;
+  const [start, end] = [portOf(box, arrow.source) - 4, portOf(box, arrow.target) + 4];
+  const path = `M${x},${start}C${x + 30},${start} ${x + 30},${end} ${x + ARROWHEAD},${end}`;
+  return { arrow, path, tip: { x, y: end }, backwards: true, middle: { x: x + 23, y: (start + end) / 2 } };
+}

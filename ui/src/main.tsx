@@ -1,0 +1,19 @@
+import "@xyflow/react/base.css";
+import "./styles/theme.css";
+import "./styles/shell.css";
+import "./styles/graph.css";
+import "./styles/panel.css";
+import { ReactFlowProvider } from "@xyflow/react";
+import { createRoot } from "react-dom/client";
+import { App } from "./App";
+import { snapshotSource, type Snapshot } from "./data/snapshot";
+import { syncWithAddressBar } from "./view";
+
+const exported = document.getElementById("snapshot")?.textContent;
+
+syncWithAddressBar();
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <ReactFlowProvider>
+    <App snapshot={exported ? snapshotSource(JSON.parse(exported) as Snapshot) : null} />
+  </ReactFlowProvider>,
+);

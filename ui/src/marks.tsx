@@ -1,0 +1,75 @@
+/** The icons, badges and figures that the graph, the search and the panel share. */
+import {
+  Clock,
+  Eye,
+  FileText,
+  Layers,
+  LoaderCircle,
+  Play,
+  ShieldAlert,
+  Table2,
+  X,
+  type LucideIcon,
+} from "lucide-react";
+import type { Entity, Status } from "./data/contract";
+
+export function KindIcon({ entity, size = 16 }: { entity: Entity; size?: number }) {
+  if (entity.kind === "dag") return <Layers size={size} />;
+  if (entity.kind === "job") return <Play size={size} />;
+  if (entity.type === "FILE") return <FileText size={size} />;
+  return entity.type?.includes("VIEW") ? <Eye size={size} /> : <Table2 size={size} />;
+}
+
+export function kindName({ kind, type, dag }: Entity): string {
+  if (kind === "dag") return "DAG";
+  if (kind === "job") return dag ? "task" : "job";
+  return type?.toLowerCase().replaceAll("_", " ") ?? "dataset";
+}
+
+const STATUS_ICONS: Record<Status, LucideIcon> = { failed: X, running: LoaderCircle, stale: Clock };
+
+export function StatusBadge({ status }: { status: Status | null }) {
+  if (!status) return null;
+  const Icon = STATUS_ICONS[status];
+  return (
+    <span className={`badge ${status}`}>
+      <Icon size={11} strokeWidth={2.75} />
+      {status}
+    </span>
+  );
+}
+
+export function PersonalMark() {
+  return (
+    <span className="personal" role="img" aria-label="Personal data" title="Personal data">
+      <ShieldAlert size={13} />
+    </span>
+  );
+}
+
+export const count = (number: number, noun: string) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
+  ["year", 31_536_000],
+  ["month", 2_592_000],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+];
+
+function ago(time: Date): string {
+  const seconds = (time.getTime() - Date.now()) / 1000;
+  const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
+  return unit && length ? new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / length), unit) : "just now";
+}
+
+export function When({ time }: { time: string | null }) {
+  if (!time) return null;
+  const moment = new Date(time);
+  return (
+    <time dateTime={time} title={moment.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" })}>
+      {ago(moment)}
+    </time>
+  );
+}

@@ -1,0 +1,105 @@
+/** What stands in the graph's place when there is none, each with the next step. */
+import { CircleAlert, KeyRound, LoaderCircle, Network, SearchX, ShieldAlert, type LucideIcon } from "lucide-react";
+import type { ReactNode } from "react";
+import { Refusal } from "./data/contract";
+import { keepToken } from "./data/server";
+import { focusOn, type View } from "./view";
+
+function Notice({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children: ReactNode }) {
+  return (
+    <section className="notice" role="status">
+      <Icon size={28} strokeWidth={1.6} />
+      <h1>{title}</h1>
+      {children}
+    </section>
+  );
+}
+
+export function Loading() {
+  return (
+    <Notice icon={LoaderCircle} title="Loading the graph">
+      <p>
+        You can search meanwhile: press <kbd>/</kbd>.
+      </p>
+    </Notice>
+  );
+}
+
+export function EmptyStore({ refresh }: { refresh: () => void }) {
+  return (
+    <Notice icon={Network} title="No lineage yet">
+      <p>Run a DAG, and its tasks appear here with the data that they read and wrote.</p>
+      <p>
+        If one has run, <code>airflow-lineage doctor</code> says where its events went. To load events from a file, use{" "}
+        <code>airflow-lineage ingest FILE</code>.
+      </p>
+      <button className="action" onClick={refresh}>
+        Look again
+      </button>
+    </Notice>
+  );
+}
+
+export function NoDatasets({ view }: { view: View }) {
+  return view.question === "personal" ? (
+    <Notice icon={ShieldAlert} title="No column is tagged as personal data">
+      <p>
+        Give a column the tag <code>pii</code>, and its flow shows here. Any column can be followed without a tag:
+        search for its name.
+      </p>
+    </Notice>
+  ) : (
+    <Notice icon={Network} title="No datasets to draw">
+      <p>
+        These jobs have reported nothing that they read or wrote. <code>airflow-lineage doctor</code> says why.
+      </p>
+    </Notice>
+  );
+}
+
+function TokenForm({ retry }: { retry: () => void }) {
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        keepToken((new FormData(event.currentTarget).get("token") as string).trim());
+        retry();
+      }}
+    >
+      <input name="token" type="password" aria-label="Token" placeholder="Token" pattern="[ -~]+" required autoFocus />
+      <button className="action">Open</button>
+    </form>
+  );
+}
+
+export function Trouble({ error, retry }: { error: Error; retry: () => void }) {
+  const status = error instanceof Refusal ? error.status : null;
+  if (status === 404) {
+    return (
+      <Notice icon={SearchX} title="Nothing to show for this">
+        <p>{error.message}</p>
+        <button className="action" onClick={() => focusOn(null)}>
+          Go to the overview
+        </button>
+      </Notice>
+    );
+  }
+  if (status === 401) {
+    return (
+      <Notice icon={KeyRound} title="This server needs its token">
+        <p>
+          Enter the token that <code>airflow-lineage serve</code> was started with. This tab keeps it until it closes.
+        </p>
+        <TokenForm retry={retry} />
+      </Notice>
+    );
+  }
+  return (
+    <Notice icon={CircleAlert} title="The lineage could not be loaded">
+      <p>{error.message}</p>
+      <button className="action" onClick={retry}>
+        Try again
+      </button>
+    </Notice>
+  );
+}

@@ -1,0 +1,57 @@
+import { Clock, Crosshair } from "lucide-react";
+import { useCallback } from "react";
+import type { Id, Source } from "../data/contract";
+import { useLoad } from "../data/useLoad";
+import { KindIcon, kindName, StatusBadge } from "../marks";
+import { askWhy, change, focusOn } from "../view";
+import { Heading } from "./parts";
+import { TABS } from "./tabs";
+
+interface Props {
+  source: Source;
+  id: Id;
+  isFocus: boolean;
+  tab: string | null;
+}
+
+export function DetailsPanel({ source, id, isFocus, tab }: Props) {
+  const { value: details, error } = useLoad(useCallback(() => source.details(id), [source, id]));
+  if (!details) return <p className="description muted">{error?.message ?? "Loading…"}</p>;
+  const { entity } = details;
+  const tabs = TABS.filter(({ size }) => size(details));
+  const shown = tabs.find(({ name }) => name === tab) ?? tabs[0];
+  return (
+    <>
+      <Heading
+        kicker={
+          <>
+            <KindIcon entity={entity} size={14} /> {kindName(entity)} <StatusBadge status={entity.status} />
+          </>
+        }
+        title={entity.title}
+      >
+        {entity.name !== entity.title && <p className="muted">{entity.name}</p>}
+        <div className="actions">
+          {entity.status === "stale" && (
+            <button className="action" onClick={() => askWhy(id)}>
+              <Clock size={14} /> Why is this stale?
+            </button>
+          )}
+          {!isFocus && (
+            <button className="action quiet" onClick={() => focusOn(id)}>
+              <Crosshair size={14} /> Centre here
+            </button>
+          )}
+        </div>
+      </Heading>
+      <nav role="tablist">
+        {tabs.map(({ name }) => (
+          <button key={name} role="tab" aria-selected={name === shown?.name} onClick={() => change({ tab: name })}>
+            {name}
+          </button>
+        ))}
+      </nav>
+      <div role="tabpanel">{shown && <shown.Body {...details} />}</div>
+    </>
+  );
+}

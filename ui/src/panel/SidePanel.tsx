@@ -1,0 +1,49 @@
+import type { Overview, Source } from "../data/contract";
+import type { Scene } from "../graph/scene";
+import { count } from "../marks";
+import type { View } from "../view";
+import { DetailsPanel } from "./DetailsPanel";
+import { Heading, RelatedLists } from "./parts";
+import { ColumnPanel, PersonalDataPanel } from "./TracePanel";
+import { WhyPanel } from "./WhyPanel";
+
+function OverviewPanel({ overview }: { overview: Overview }) {
+  const isPart = overview.start.length < overview.datasets;
+  return (
+    <>
+      <Heading kicker="Overview" title={`${count(overview.datasets, "dataset")}, ${count(overview.jobs, "job")}`}>
+        <p className="muted">
+          {isPart && "The graph shows a part of them. "}
+          Open a table and click a column to see what depends on it.
+        </p>
+      </Heading>
+      <RelatedLists related={overview.related} />
+    </>
+  );
+}
+
+interface Props {
+  source: Source;
+  overview: Overview;
+  scene: Scene;
+  view: View;
+}
+
+export function SidePanel({ source, overview, scene, view }: Props) {
+  const id = view.selected ?? scene.focus;
+
+  function content() {
+    const origin = scene.trace?.origins[0];
+    if (scene.trace && view.question === "personal") return <PersonalDataPanel trace={scene.trace} />;
+    if (scene.trace && origin && view.column !== null) return <ColumnPanel trace={scene.trace} origin={origin} />;
+    if (scene.diagnosis && id && view.question === "why") return <WhyPanel id={id} diagnosis={scene.diagnosis} />;
+    if (id) return <DetailsPanel source={source} id={id} isFocus={id === scene.focus} tab={view.tab} />;
+    return <OverviewPanel overview={overview} />;
+  }
+
+  return (
+    <aside key={JSON.stringify([id, view.column, view.question])} aria-label="Details">
+      {content()}
+    </aside>
+  );
+}

@@ -1,0 +1,143 @@
+/** The answers for a followed column, and for all personal data. */
+import { Columns3, Lock, ShieldAlert } from "lucide-react";
+import { useMemo } from "react";
+import type { Entity, Id, Place, Trace } from "../data/contract";
+import { arrivals, type Arrival } from "../data/paths";
+import { count, KindIcon } from "../marks";
+import { focusOn, follow } from "../view";
+import { Chips, EntityRow, Heading, List, Section } from "./parts";
+
+type Entities = Map<Id, Entity>;
+
+function useAnswers(trace: Trace) {
+  return useMemo(() => {
+    const entities: Entities = new Map(trace.entities.map((entity) => [entity.id, entity]));
+    const down = arrivals(trace.origins, trace.down, "down");
+    const jobs = [...new Set(trace.down.map((link) => link.job))].flatMap((id) => (id && entities.get(id)) || []);
+    const affected = [...jobs.map((job) => job.id), ...down.map(({ place }) => place[0])];
+    const owners = [...new Set(affected.flatMap((id) => trace.owners[id] ?? []))].sort();
+    return { entities, down, up: arrivals(trace.origins, trace.up, "up"), jobs, owners };
+  }, [trace]);
+}
+
+interface PlacesProps {
+  title: string;
+  items: { place: Place; how?: Arrival["how"]; masked?: boolean }[];
+  entities: Entities;
+}
+
+function Places({ title, items, entities }: PlacesProps) {
+  return (
+    <Section title={title} total={items.length}>
+      <List items={items} textOf={({ place: [id, column] }) => `${entities.get(id)?.name}.${column ?? ""}`}>
+        {({ place: [id, column], how, masked }) => {
+          const entity = entities.get(id);
+          return (
+            <button
+              className="item"
+              title={entity?.name}
+              onClick={() => (column === null ? focusOn(id) : follow(id, column))}
+            >
+              {column === null && entity ? <KindIcon entity={entity} size={14} /> : <Columns3 size={14} />}
+              <span className="grows">
+                {column === null ? entity?.title : <span className="muted">{entity?.title}.</span>}
+                <wbr />
+                {column}
+              </span>
+              {how && (
+                <span className={`badge ${masked ? "masked" : how}`}>
+                  {masked && <Lock size={10} strokeWidth={3} />}
+                  {masked ? "masked" : how}
+                </span>
+              )}
+            </button>
+          );
+        }}
+      </List>
+    </Section>
+  );
+}
+
+function Jobs({ title, jobs }: { title: string; jobs: Entity[] }) {
+  return (
+    <Section title={title} total={jobs.length}>
+      <List items={jobs} textOf={(job) => job.name}>
+        {(job) => <EntityRow entity={job} />}
+      </List>
+    </Section>
+  );
+}
+
+function Truncated({ trace, command }: { trace: Trace; command: string }) {
+  if (!trace.truncated) return null;
+  return (
+    <p className="callout stale">
+      This is the nearest part of a longer answer. <code>airflow-lineage {command}</code> gives all of it.
+    </p>
+  );
+}
+
+export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; origin: Place }) {
+  const { entities, down, up, jobs, owners } = useAnswers(trace);
+  const datasets = new Set(down.map(({ place }) => place[0])).size;
+  const columns = down.filter(({ place }) => place[1] !== null).length;
+  return (
+    <>
+      <Heading
+        kicker={
+          <>
+            <Columns3 size={14} /> column
+          </>
+        }
+        title={column ?? ""}
+      >
+        <p className="muted">{entities.get(id)?.name}</p>
+        <p className="callout">
+          {down.length || jobs.length ? (
+            <>
+              A change to it reaches <b>{count(columns, "column")}</b>, <b>{count(datasets, "dataset")}</b> and{" "}
+              <b>{count(jobs.length, "task")}</b>.
+            </>
+          ) : (
+            "No job that you can see reports a use of it."
+          )}
+        </p>
+        <Truncated trace={trace} command="impact" />
+      </Heading>
+      <Places title="What would break" items={down} entities={entities} />
+      <Jobs title="Tasks affected" jobs={jobs} />
+      <Chips title="Owners to tell" names={owners} />
+      <Places title="Comes from" items={up} entities={entities} />
+    </>
+  );
+}
+
+export function PersonalDataPanel({ trace }: { trace: Trace }) {
+  const { entities, down, jobs, owners } = useAnswers(trace);
+  const groups: [string, Arrival[]][] = [
+    ["Copied unmasked", down.filter(({ how, masked }) => how === "direct" && !masked)],
+    ["May hold it", down.filter(({ how }) => how === "possible")],
+    ["Masked", down.filter(({ masked }) => masked)],
+    ["Only shaped by it", down.filter(({ how }) => how === "indirect")],
+  ];
+  return (
+    <>
+      <Heading
+        kicker={
+          <>
+            <ShieldAlert size={14} /> personal data
+          </>
+        }
+        title="Where it has flowed"
+      >
+        <Truncated trace={trace} command="pii" />
+      </Heading>
+      <Places title="Tagged" items={trace.origins.map((place) => ({ place }))} entities={entities} />
+      {groups.map(([title, items]) => (
+        <Places key={title} title={title} items={items} entities={entities} />
+      ))}
+      <Jobs title="Tasks that handle it" jobs={jobs} />
+      <Chips title="Owners" names={owners} />
+    </>
+  );
+}

@@ -1,0 +1,48 @@
+import { Clock } from "lucide-react";
+import type { Diagnosis, Id } from "../data/contract";
+import { When } from "../marks";
+import { EntityRow, Heading, List, Section } from "./parts";
+import { LogLink, RunError } from "./runs";
+
+export function WhyPanel({ id, diagnosis }: { id: Id; diagnosis: Diagnosis }) {
+  const subject = diagnosis.entities.find((entity) => entity.id === id);
+  const groups = [
+    ["Causes, earliest first", diagnosis.causes.filter((cause) => cause.blocks)],
+    ["Also on the way", diagnosis.causes.filter((cause) => !cause.blocks)],
+  ] as const;
+  const isStale = groups[0][1].length > 0;
+  return (
+    <>
+      <Heading
+        kicker={
+          <>
+            <Clock size={14} /> {isStale ? "why it is stale" : "not stale"}
+          </>
+        }
+        title={subject?.title ?? ""}
+      >
+        <p className="muted">{subject?.name}</p>
+        {!isStale && <p className="callout">No run upstream that you can see has failed, was skipped or is late.</p>}
+      </Heading>
+      {groups.map(([title, causes]) => (
+        <Section key={title} title={title} total={causes.length}>
+          <List items={causes}>
+            {({ entity, summary, time, run }) => (
+              <article className="record">
+                <EntityRow entity={entity} />
+                <p>
+                  {summary}{" "}
+                  <small>
+                    <When time={time} />
+                  </small>
+                </p>
+                {run && <RunError run={run} />}
+                {run && <LogLink run={run} />}
+              </article>
+            )}
+          </List>
+        </Section>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,104 @@
+/** The side panel's building blocks. */
+import { useState, type ReactNode } from "react";
+import type { Entity, Related } from "../data/contract";
+import { KindIcon, StatusBadge } from "../marks";
+import { focusOn } from "../view";
+
+export function Section({ title, total, children }: { title: string; total?: number; children: ReactNode }) {
+  if (total === 0) return null;
+  return (
+    <section aria-label={title}>
+      <h3>
+        {title} {total !== undefined && <span className="total">{total.toLocaleString("en")}</span>}
+      </h3>
+      {children}
+    </section>
+  );
+}
+
+interface ListProps<T> {
+  items: T[];
+  /** Makes a long list filterable. */
+  textOf?: (item: T) => string;
+  first?: number;
+  children: (item: T) => ReactNode;
+}
+
+const MORE = 100;
+
+/** Shows its first items, and the others on demand. */
+export function List<T>({ items, textOf, first = 12, children }: ListProps<T>) {
+  const [limit, setLimit] = useState(first);
+  const [filter, setFilter] = useState("");
+  const wanted = filter.trim().toLowerCase();
+  const matches = textOf ? items.filter((item) => textOf(item).toLowerCase().includes(wanted)) : items;
+  return (
+    <>
+      {textOf && items.length > first && (
+        <input
+          type="search"
+          aria-label="Filter"
+          placeholder="Filter"
+          value={filter}
+          onChange={(event) => setFilter(event.target.value)}
+        />
+      )}
+      <ul className="list">
+        {matches.slice(0, limit).map((item, index) => (
+          <li key={index}>{children(item)}</li>
+        ))}
+      </ul>
+      {matches.length > limit && (
+        <button className="link" onClick={() => setLimit(limit + MORE)}>
+          Show {Math.min(MORE, matches.length - limit)} more
+        </button>
+      )}
+    </>
+  );
+}
+
+export function EntityRow({ entity, children }: { entity: Entity; children?: ReactNode }) {
+  return (
+    <button className="item" title={`${entity.name}\n${entity.namespace}`} onClick={() => focusOn(entity.id)}>
+      <KindIcon entity={entity} size={14} />
+      <span className="grows">
+        {entity.title} <small>{entity.context}</small>
+      </span>
+      {children ?? <StatusBadge status={entity.status} />}
+    </button>
+  );
+}
+
+export function RelatedLists({ related }: { related: Related[] }) {
+  return related.map(({ label, entities, total }) => (
+    <Section key={label} title={label} total={total}>
+      <List items={entities} textOf={(entity) => entity.name}>
+        {(entity) => <EntityRow entity={entity} />}
+      </List>
+      {total > entities.length && <p className="muted">This list holds {entities.length}. Search finds the others.</p>}
+    </Section>
+  ));
+}
+
+export function Chips({ title, names }: { title: string; names: string[] }) {
+  if (!names.length) return null;
+  return (
+    <Section title={title}>
+      <ul className="chips">
+        {names.map((name) => (
+          <li key={name}>{name}</li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
+export function Heading({ kicker, title, children }: { kicker: ReactNode; title: string; children?: ReactNode }) {
+  return (
+    <header>
+      <p className="kicker">{kicker}</p>
+      <h2>{title}</h2>
+      {children}
+    </header>
+  );
+}

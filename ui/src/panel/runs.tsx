@@ -1,0 +1,67 @@
+import { Check, LoaderCircle, Minus, ScrollText, X, type LucideIcon } from "lucide-react";
+import type { Run } from "../data/contract";
+import { openInAirflow } from "../host";
+import { When } from "../marks";
+
+const ENDINGS: Record<string, [style: string, word: string, icon: LucideIcon]> = {
+  COMPLETE: ["passed", "succeeded", Check],
+  FAIL: ["failed", "failed", X],
+  ABORT: ["possible", "aborted", Minus],
+};
+
+function duration({ started, ended }: Run): string | null {
+  if (!started || !ended) return null;
+  const seconds = Math.max(0, Date.parse(ended) - Date.parse(started)) / 1000;
+  if (seconds < 90) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+export function LogLink({ run: { log_url: url } }: { run: Run }) {
+  if (!url) return null;
+  return (
+    <a
+      className="link"
+      href={url}
+      target="_blank"
+      rel="noreferrer"
+      onClick={(event) => openInAirflow(url) && event.preventDefault()}
+    >
+      <ScrollText size={13} /> Open the log in Airflow
+    </a>
+  );
+}
+
+export function RunError({ run }: { run: Run }) {
+  return (
+    <>
+      {run.error && <pre className="error">{run.error}</pre>}
+      {run.stack_trace && (
+        <details>
+          <summary>Stack trace</summary>
+          <pre>{run.stack_trace}</pre>
+        </details>
+      )}
+    </>
+  );
+}
+
+export function RunRecord({ run, withJob }: { run: Run; withJob: boolean }) {
+  const [style, word, Icon] = ENDINGS[run.state] ?? ["running", "running", LoaderCircle];
+  return (
+    <article className="record" title={`Run ${run.id}`}>
+      <div className="spread">
+        <span className={`badge ${style}`}>
+          <Icon size={11} strokeWidth={2.75} />
+          {word}
+        </span>
+        <span className="grows">
+          <When time={run.ended ?? run.started} />
+        </span>
+        <small>{duration(run)}</small>
+      </div>
+      <small>{[withJob && run.job, run.label].filter(Boolean).join(" · ")}</small>
+      <RunError run={run} />
+      <LogLink run={run} />
+    </article>
+  );
+}
