@@ -1,0 +1,5 @@
+"""The lineage store: OpenLineage events from any producer, the graph that follows from them, and questions on it."""
+
+from airflow_lineage_provider.store.store import IngestReport, Refusal, Store
+
+__all__ = ["IngestReport", "Refusal", "Store"]

@@ -1,0 +1,200 @@
+"""The connection to the store's database, and all that differs between SQLite and PostgreSQL.
+
+Writers take turns under one lock, so none sees half of another's work. Readers get a snapshot and never wait.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Table, bindparam, create_engine, inspect
+from sqlalchemy.engine import URL, Connection, Engine, make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.pool import QueuePool
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE
+
+LOCK_WAIT_SECONDS = 60
+_WRITE_LOCK = 0x6C696E65616765  # "lineage"
+_KEYS_PER_QUERY = 900
+T = TypeVar("T")
+
+
+class NoStore(LineageError):
+    """There is no store at the URL, and none was to be created."""
+
+
+class Database:
+    def __init__(self, url: str, create: bool) -> None:
+        self._url = _parse(url)
+        self.is_sqlite = self._url.get_backend_name() == "sqlite"
+        # Options after the `?` can hold a password too.
+        self.name = str(self._url.database) if self.is_sqlite else repr(self._url.set(query={}))
+        if self.is_sqlite:
+            self._prepare_file(Path(self.name), create)
+        self._engine = self._create_engine()
+        try:
+            self._check_version(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._transaction() as connection:
+            # PostgreSQL would spend longer compiling some of these queries than running them.
+            snapshot = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL jit = off")
+            for statement in ("BEGIN",) if self.is_sqlite else snapshot:
+                connection.exec_driver_sql(statement)
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """Commits on the way out, to disk."""
+        with self._transaction() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'")
+                connection.exec_driver_sql("SET LOCAL jit = off")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+            yield connection
+
+    def empty_journal(self) -> None:
+        """Leave no copy of deleted rows in SQLite's write-ahead log."""
+        if self.is_sqlite:
+            with self._transaction() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0].rstrip(".")
+            raise LineageError(f"The lineage store at {self.name} is unavailable: {cause}.") from None
+
+    def _prepare_file(self, path: Path, create: bool) -> None:
+        if not create and not path.exists():
+            raise NoStore(f"There is no lineage store at {path}.")
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                # SQLite gives its journal files the same mode. O_EXCL, since closing a file drops its locks.
+                with contextlib.suppress(FileExistsError):
+                    os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise LineageError(f"Cannot create the lineage store at {path}: {error.strerror}.") from None
+
+    def _create_engine(self) -> Engine:
+        options: dict[str, Any] = {"future": True, "hide_parameters": True, "poolclass": QueuePool, "max_overflow": 40}
+        if self.is_sqlite:
+            return create_engine(self._url, creator=self._connect_sqlite, **options)
+        limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 2000 * LOCK_WAIT_SECONDS}
+        limits = {name: value for name, value in limits.items() if name not in self._url.query}
+        try:
+            return create_engine(self._url, pool_pre_ping=True, connect_args=limits, **options)
+        except (ImportError, ArgumentError):
+            raise LineageError(
+                f"The lineage store at {self.name} needs a driver: pip install 'airflow-lineage-provider[postgres]'"
+            ) from None
+
+    def _connect_sqlite(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.name, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        for pragma in ("synchronous = FULL", "secure_delete = ON", "cache_size = -32000"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _check_version(self, create: bool) -> None:
+        with self.reading() as connection:
+            found = _revision(connection)
+        if found == REVISION:
+            return
+        if found is None and not create:
+            raise NoStore(f"There is no lineage store in {self.name}.")
+        if found is not None and found > REVISION:
+            raise LineageError(
+                f"The lineage store at {self.name} has format {found}; this release reads up to {REVISION}. "
+                "Its events are untouched. Upgrade airflow-lineage-provider on this host."
+            )
+        from airflow_lineage_provider.store.migrations import upgrade  # Alembic is slow to import
+
+        if self.is_sqlite:
+            self._switch_to_wal()
+        with self.writing() as connection:
+            upgrade(connection)
+
+    def _switch_to_wal(self) -> None:
+        """This one statement fails at once, rather than wait, while another process also creates the store."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                with self._transaction() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+                return
+            except LineageError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+
+def _parse(text: str) -> URL:
+    try:
+        url = make_url(text.strip())
+    except (ArgumentError, ValueError):
+        url = URL.create("")
+    backend, _, driver = url.drivername.partition("+")
+    if backend == "sqlite" and url.database not in (None, "", ":memory:"):
+        return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+    if backend in ("postgres", "postgresql"):
+        if driver not in ("psycopg2", "psycopg"):
+            driver = "psycopg2" if importlib.util.find_spec("psycopg2") else "psycopg"
+        return url.set(drivername=f"postgresql+{driver}")
+    # The text is not repeated, since it may hold a password.
+    raise LineageError(
+        "The lineage store's URL must look like sqlite:////path/to/lineage.db or postgresql://user@host/database."
+    )
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+def chunks(items: Iterable[T], size: int = _KEYS_PER_QUERY) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def among(column: Any) -> Any:
+    """The condition that `rows_among` and `change_among` fill in."""
+    return column.in_(bindparam("keys", expanding=True))
+
+
+def rows_among(connection: Connection, query: Any, keys: Collection[Any], **values: Any) -> list[Any]:
+    return [row for chunk in chunks(keys) for row in connection.execute(query, {"keys": chunk, **values}).all()]
+
+
+def change_among(connection: Connection, statement: Any, keys: Collection[Any]) -> int:
+    """Returns how many rows changed."""
+    return sum(connection.execute(statement, {"keys": chunk}).rowcount for chunk in chunks(keys))
+
+
+def insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(table.insert(), rows)

@@ -1,0 +1,126 @@
+"""Checks one event, and gives it the form in which it is stored.
+
+Only what identifies the event is required. Facets are never a reason to refuse one.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.model import DatasetId, Json
+from airflow_lineage_provider.store import loose
+from airflow_lineage_provider.store.ids import digest, id_of
+from airflow_lineage_provider.store.times import parse_time, to_micros
+
+MAX_EVENT_BYTES = 16 << 20
+MAX_DEPTH = 200
+MAX_NAME_LENGTH = 4096
+MAX_RUN_ID_LENGTH = 255
+
+# In the order in which they count where two of a run have the same time.
+RUN_TYPES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
+JOB_EVENT = "JOB"
+DATASET_EVENT = "DATASET"
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+class Event(NamedTuple):
+    """An event with no run is filed as a run of its own, and one with no job under a job named as its dataset."""
+
+    run_key: int
+    digest: int
+    at: int
+    type: str
+    body: str
+    json: Json
+    job: DatasetId
+    run_id: str
+
+
+def read_event(given: object) -> Event:
+    """Raises LineageError, with the reason, for an event that cannot be stored."""
+    if not isinstance(given, dict):
+        raise LineageError("an event must be a JSON object")
+    try:
+        data = _to_json(given)
+    except RecursionError:
+        raise LineageError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise LineageError(f"it is not JSON ({error})") from None
+    if len(data) > MAX_EVENT_BYTES:
+        raise LineageError(f"it is larger than the limit of {MAX_EVENT_BYTES:,} bytes")
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _is_too_deep(given):
+        raise LineageError(f"it is nested more than {MAX_DEPTH} levels deep")
+    try:
+        return stored_event(data.decode(), digest(data))
+    except msgspec.DecodeError as error:
+        raise LineageError(f"it is not JSON ({error})") from None
+
+
+def stored_event(body: str, body_digest: int) -> Event:
+    event = msgspec.json.decode(body)
+    moment = parse_time(event.get("eventTime"))
+    if not moment:
+        raise LineageError("eventTime must be a time such as 2026-01-31T08:00:00Z")
+    for side in ("inputs", "outputs"):
+        listed = event.get(side) or []
+        if not isinstance(listed, list):
+            raise LineageError(f"{side} must be a list")
+        for position, dataset in enumerate(listed):
+            _name(dataset, f"{side}[{position}]")
+    if "dataset" in event and event.get("job") is None:
+        kind, job, run_id = DATASET_EVENT, _name(event["dataset"], "dataset"), f"static-{body_digest:x}"
+    elif event.get("run") is None and event.get("eventType") is None:
+        kind, job, run_id = JOB_EVENT, _name(event.get("job"), "job"), f"static-{body_digest:x}"
+    else:
+        kind, job, run_id = _run_type(event), _name(event.get("job"), "job"), _run_id(event)
+    return Event(id_of(*job, run_id), body_digest, to_micros(moment), kind, body, event, job, run_id)
+
+
+def _to_json(event: Json) -> bytes:
+    try:
+        return _encode(event)
+    except UnicodeEncodeError:  # half a surrogate pair, as in a file name that is not UTF-8
+        return _encode(json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace")))
+
+
+def _is_too_deep(event: Json) -> bool:
+    level: list[Any] = [event]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list, tuple))
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _name(value: object, where: str) -> DatasetId:
+    name = loose.named(value)
+    if not name:
+        raise LineageError(f"{where} must have a namespace and a name, both text")
+    if max(map(len, name)) > MAX_NAME_LENGTH:
+        raise LineageError(f"{where} has a name longer than the limit of {MAX_NAME_LENGTH:,} characters")
+    return name
+
+
+def _run_type(event: Json) -> str:
+    kind = str(event.get("eventType") or "OTHER").upper()
+    if kind not in RUN_TYPES:
+        raise LineageError(f"eventType must be one of {', '.join(RUN_TYPES)}")
+    return kind
+
+
+def _run_id(event: Json) -> str:
+    run_id = loose.text(event, "run", "runId")
+    if not run_id or len(run_id) > MAX_RUN_ID_LENGTH:
+        raise LineageError(f"run.runId must be text of 1 to {MAX_RUN_ID_LENGTH} characters")
+    return run_id.lower()

@@ -1,0 +1,243 @@
+"""Folds a run's events into one account of the run. The result depends on the set of events, not on their order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from airflow_lineage_provider.model import Assertion, Column, DatasetId, Facets, Gap, Json
+from airflow_lineage_provider.store import loose
+from airflow_lineage_provider.store.event import DATASET_EVENT, JOB_EVENT, RUN_TYPES, Event
+from airflow_lineage_provider.store.ids import id_of
+from airflow_lineage_provider.store.times import parse_time, to_micros
+
+State = Literal["running", "success", "failed", "aborted", "skipped", "declared"]
+"""`declared` stands for an event that has no run."""
+
+_ENDINGS: dict[str, State] = {
+    "COMPLETE": "success",
+    "FAIL": "failed",
+    "ABORT": "aborted",
+    JOB_EVENT: "declared",
+    DATASET_EVENT: "declared",
+}
+_RANKS = {kind: rank for rank, kind in enumerate(RUN_TYPES)}
+
+
+class JobProfile(msgspec.Struct, omit_defaults=True):
+    """What a job's latest run says about the job."""
+
+    owners: list[str] = []
+    description: str | None = None
+    tags: list[str] = []
+    integration: str | None = None
+    operator: str | None = None
+    schedule: str | None = None
+    airflow_version: str | None = None
+    upstream_tasks: list[str] = []
+    task_graph: dict[str, list[str]] = {}
+    """Of a DAG: each task's downstream tasks."""
+
+
+@dataclass
+class FoldedRun:
+    key: int
+    run_id: str
+    job: DatasetId
+    started: int
+    at: int = 0
+    """When it ended, or else its latest event."""
+    last_event_at: int = 0
+    state: State = "running"
+    describes_dataset: bool = False
+    run_facets: Facets = field(default_factory=dict)
+    job_facets: Facets = field(default_factory=dict)
+    inputs: dict[DatasetId, Facets] = field(default_factory=dict)
+    outputs: dict[DatasetId, Facets] = field(default_factory=dict)
+
+    @property
+    def job_id(self) -> int:
+        return id_of(*self.job)
+
+    @property
+    def job_kind(self) -> str:
+        if self.describes_dataset:
+            return DATASET_EVENT
+        if "airflowDagRun" in self.run_facets or "airflowState" in self.run_facets:
+            return "DAG"
+        return loose.text(self.job_facets, "jobType", "jobType") or ""
+
+    @property
+    def airflow(self) -> Json:
+        return self.run_facets.get("airflow") or self.run_facets.get("airflowDagRun") or {}
+
+    @property
+    def parent_job(self) -> DatasetId | None:
+        return loose.named(self._parent, "job")
+
+    @property
+    def parent_key(self) -> int | None:
+        job, run_id = self.parent_job, loose.text(self._parent, "run", "runId")
+        return id_of(*job, run_id.lower()) if job and run_id else None
+
+    @property
+    def _parent(self) -> Json:
+        return self.run_facets.get("parent") or self.run_facets.get("parentRun") or {}
+
+    @property
+    def dag_id(self) -> str | None:
+        named = loose.text(self.airflow, "dag", "dag_id") or loose.text(self.airflow, "dagRun", "dag_id")
+        return named or (self.job.name if self.job_kind == "DAG" else None)
+
+    @property
+    def task_id(self) -> str | None:
+        """None for a run that a task only started, even where it repeats the task's facet."""
+        parent = self.parent_job
+        if self.job_kind == "TASK" and parent and self.job.name.startswith(parent.name + "."):
+            return self.job.name[len(parent.name) + 1 :]
+        return loose.text(self.airflow, "task", "task_id") if self.job_kind in ("TASK", "") else None
+
+    @property
+    def dag_run_id(self) -> str | None:
+        return loose.text(self.airflow, "dagRun", "run_id")
+
+    @property
+    def map_index(self) -> int | None:
+        index = loose.integer(self.airflow, "taskInstance", "map_index")
+        return index if index is not None and index >= 0 else None
+
+    @property
+    def logical_date(self) -> int | None:
+        dag_run = loose.mapping(self.airflow, "dagRun")
+        moment = parse_time(
+            dag_run.get("logical_date")
+            or dag_run.get("execution_date")
+            or loose.dig(self.run_facets, "nominalTime", "nominalStartTime")
+        )
+        return to_micros(moment) if moment else None
+
+    @property
+    def error(self) -> str | None:
+        return loose.text(self.run_facets, "errorMessage", "message")
+
+    @property
+    def sql(self) -> str | None:
+        return loose.text(self.job_facets, "sql", "query")
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [
+            Gap(loose.text(gap, "errorMessage") or "unknown", loose.text(gap, "task"), loose.integer(gap, "taskNumber"))
+            for gap in loose.objects(self.run_facets, "extractionError", "errors")
+        ]
+
+    @property
+    def task_states(self) -> dict[str, str]:
+        """Of a DAG run that has ended: the tasks that did not succeed."""
+        states = loose.mapping(self.run_facets, "airflowState", "tasksState")
+        return {task: state for task, state in states.items() if isinstance(state, str) and state != "success"}
+
+    @property
+    def aliases(self) -> list[str]:
+        others = [
+            loose.text(self.run_facets, "externalQuery", "externalQueryId"),
+            self.dag_run_id if self.job_kind == "DAG" else None,
+        ]
+        return sorted({*loose.texts(self.run_facets, "dlt", "loadIds"), *filter(None, others)})
+
+    @property
+    def profile(self) -> JobProfile:
+        dag, task = loose.mapping(self.airflow, "dag"), loose.mapping(self.airflow, "task")
+        tags = [
+            key if value in (key, "true") else f"{key}={value}"
+            for tag in loose.objects(self.job_facets, "tags", "tags")
+            if (key := loose.text(tag, "key")) and (value := loose.text(tag, "value") or "true")
+        ]
+        owner = loose.text(task, "owner") or loose.text(dag, "owner") or ""
+        engine = loose.mapping(self.run_facets, "processing_engine")
+        return JobProfile(
+            owners=owners_of(self.job_facets) or sorted(filter(None, map(str.strip, owner.split(",")))),
+            description=loose.text(self.job_facets, "documentation", "description"),
+            tags=sorted(tags or loose.texts(dag, "tags")),
+            integration=loose.text(self.job_facets, "jobType", "integration"),
+            operator=loose.text(task, "operator_class"),
+            schedule=next(
+                filter(None, (loose.text(dag, key) for key in ("timetable_summary", "schedule", "schedule_interval"))),
+                None,
+            ),
+            airflow_version=loose.text(engine, "version") if engine.get("name") == "Airflow" else None,
+            upstream_tasks=sorted(loose.texts(task, "upstream_task_ids")),
+            task_graph={
+                task_id: loose.texts(described, "downstream_task_ids")
+                for task_id, described in loose.mapping(self.job_facets, "airflow", "tasks").items()
+            },
+        )
+
+
+def fold(events: Iterable[Event]) -> FoldedRun:
+    """Datasets add up, and of each facet the latest counts. An ending counts as later than any other event."""
+    ordered = sorted(events, key=lambda each: (each.type in _ENDINGS, each.at, _RANKS.get(each.type, 0), each.digest))
+    last = ordered[-1]
+    run = FoldedRun(last.run_key, last.run_id, last.job, started=min(event.at for event in ordered), at=last.at)
+    run.last_event_at = max(event.at for event in ordered)
+    run.state = _ENDINGS.get(last.type, "running")
+    run.describes_dataset = last.type == DATASET_EVENT
+    for event in ordered:
+        _update(run.run_facets, event.json.get("run"), "facets")
+        _update(run.job_facets, event.json.get("job"), "facets")
+        inputs = [event.json["dataset"]] if run.describes_dataset else event.json.get("inputs")
+        for known, datasets, role in (
+            (run.inputs, inputs, "inputFacets"),
+            (run.outputs, event.json.get("outputs"), "outputFacets"),
+        ):
+            for dataset in datasets or ():
+                if name := loose.named(dataset):
+                    _update(known.setdefault(name, {}), dataset, "facets", role)
+    if run.state == "success" and loose.dig(run.airflow, "taskInstance", "state") == "skipped":
+        run.state = "skipped"
+    return run
+
+
+def _update(facets: Facets, holder: object, *keys: str) -> None:
+    for key in keys:
+        for name, body in loose.mapping(holder, key).items():
+            if isinstance(body, dict) and body.get("_deleted") is not True:
+                facets[name] = body
+            else:
+                facets.pop(name, None)
+
+
+def owners_of(facets: Facets) -> list[str]:
+    return sorted(
+        {name for owner in loose.objects(facets, "ownership", "owners") if (name := loose.text(owner, "name"))}
+    )
+
+
+def columns_of(facets: Facets) -> list[Column]:
+    """The schema's columns. A nested field follows its parent, under a dotted name."""
+    return _columns(facets.get("schema"), "")
+
+
+def _columns(parent: Json | None, prefix: str) -> list[Column]:
+    columns = []
+    for each in loose.objects(parent, "fields"):
+        if name := loose.text(each, "name"):
+            columns.append(Column(prefix + name, loose.text(each, "type"), loose.text(each, "description")))
+            if each.get("fields"):
+                columns += _columns(each, f"{prefix}{name}.")
+    return columns
+
+
+def checks_of(facets: Facets) -> list[Assertion]:
+    return [
+        Assertion(
+            loose.text(check, "assertion") or "check",
+            check["success"],
+            *(loose.text(check, key) for key in ("column", "name", "severity", "expected", "actual")),
+        )
+        for check in loose.objects(facets, "dataQualityAssertions", "assertions")
+        if isinstance(check.get("success"), bool)
+    ]

@@ -1,0 +1,61 @@
+"""Reads facets that break their schemas, as real ones do: a value of the wrong type counts as absent."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from airflow_lineage_provider.model import DatasetId, Json
+
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+
+
+def dig(value: Any, *path: str) -> Any:
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def mapping(value: Any, *path: str) -> Json:
+    found = dig(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
+def objects(value: Any, *path: str) -> list[Json]:
+    found = dig(value, *path)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def text(value: Any, *path: str) -> str | None:
+    found = dig(value, *path)
+    return storable(found) if isinstance(found, str) and found else None
+
+
+def texts(value: Any, *path: str) -> list[str]:
+    """A list of strings, which Airflow's facets may hold as the text of a Python list."""
+    found = dig(value, *path)
+    if isinstance(found, str):
+        found = [single or double for single, double in _QUOTED.findall(found)]
+    return [storable(item) for item in found if isinstance(item, str) and item] if isinstance(found, list) else []
+
+
+def integer(value: Any, *path: str, bits: int = 31) -> int | None:
+    found = dig(value, *path)
+    return found if type(found) is int and found.bit_length() <= bits else None
+
+
+def named(value: Any, *path: str) -> DatasetId | None:
+    """The namespace and the name of a dataset or a job."""
+    found = dig(value, *path)
+    if isinstance(found, dict):
+        namespace, name = found.get("namespace"), found.get("name")
+        if isinstance(namespace, str) and isinstance(name, str) and name:
+            return DatasetId(storable(namespace), storable(name))
+    return None
+
+
+def storable(string: str) -> str:
+    """PostgreSQL's text cannot hold NUL."""
+    return string.replace("\0", "\ufffd")

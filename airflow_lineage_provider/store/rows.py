@@ -1,0 +1,152 @@
+"""The rows that follow from folded runs. Nothing here touches the database."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+from sqlalchemy import Table
+
+from airflow_lineage_provider.model import DatasetId, Facets
+from airflow_lineage_provider.store import loose, tables
+from airflow_lineage_provider.store.fold import FoldedRun, checks_of, columns_of
+from airflow_lineage_provider.store.ids import digest, id_of, leaf_of
+from airflow_lineage_provider.store.in_force import place_of, standing_of
+from airflow_lineage_provider.store.shape import Shape, shape_of
+
+Row = dict[str, Any]
+_MAX_ERROR_LENGTH = 2000
+_MAX_ALIAS_LENGTH = 500  # longer ones may not fit PostgreSQL's index
+
+
+class Rows:
+    def __init__(self, folded: list[FoldedRun]) -> None:
+        self.runs: list[Row] = []
+        self.sightings: list[Row] = []
+        self.aliases: list[Row] = []
+        self.schemas: dict[int, Row] = {}
+        self.shapes: dict[int, Shape] = {}
+        self._names: dict[int, DatasetId] = {}
+        for run in folded:
+            self._add_run(run)
+            for is_output, datasets in ((False, run.inputs), (True, run.outputs)):
+                for name, facets in datasets.items():
+                    self._add_sighting(run, name, facets, is_output)
+            self.aliases += [{"run_key": run.key, "alias": a} for a in run.aliases if len(a) <= _MAX_ALIAS_LENGTH]
+
+    def shape_row(self, shape_id: int, is_current: bool) -> Row:
+        shape = self.shapes[shape_id]
+        return {
+            "id": shape_id,
+            "job_id": shape.job_id,
+            "is_current": is_current,
+            "has_gaps": shape.has_gaps,
+            "body": _json(shape),
+        }
+
+    def dataset_row(self, dataset_id: int) -> Row:
+        name = self._names[dataset_id]
+        return _name_columns(name) | {"leaf_id": id_of(leaf_of(name.name))}
+
+    def _add_run(self, run: FoldedRun) -> None:
+        shape, names = shape_of(run)
+        shape_id = None
+        if shape:
+            shape_id = digest(msgspec.json.encode(shape))
+            self.shapes[shape_id] = shape
+            self._names.update(names)
+        batch, slot = place_of(run)
+        error, task_states = run.error, run.task_states
+        self.runs.append(
+            {
+                "id": run.key,
+                "run_id": run.run_id,
+                "job_id": run.job_id,
+                "parent_key": run.parent_key,
+                "state": run.state,
+                "started": run.started,
+                "at": run.at,
+                "last_event_at": run.last_event_at,
+                "error": error and error[:_MAX_ERROR_LENGTH],
+                "dag_run_id": run.dag_run_id,
+                "logical_date": run.logical_date,
+                "map_index": run.map_index,
+                "try_number": loose.integer(run.airflow, "taskInstance", "try_number"),
+                "task_states": _json(task_states) if task_states else None,
+                "shape_id": shape_id,
+                "standing": standing_of(run, shape),
+                "batch": batch,
+                "slot": slot,
+            }
+        )
+
+    def _add_sighting(self, run: FoldedRun, name: DatasetId, facets: Facets, is_output: bool) -> None:
+        columns, checks, schema_id = columns_of(facets), checks_of(facets), None
+        took_effect = not is_output or run.state in ("success", "declared")
+        # A schema with no types lists only the columns that the run happened to use.
+        if took_effect and any(column.type for column in columns):
+            body = msgspec.json.encode(columns)
+            schema_id = digest(body)
+            self.schemas[schema_id] = {"id": schema_id, "body": body.decode()}
+        self.sightings.append(
+            {
+                "run_key": run.key,
+                "dataset_id": id_of(*name),
+                "is_output": is_output,
+                "job_id": run.job_id,
+                # A long read must not seem to undo a change of schema that was made meanwhile.
+                "at": run.at if is_output else run.started,
+                "schema_id": schema_id,
+                "lifecycle": loose.text(facets, "lifecycleStateChange", "lifecycleStateChange"),
+                "row_count": loose.integer(facets, "outputStatistics", "rowCount", bits=63),
+                "checks": _json(checks) if checks else None,
+            }
+        )
+
+
+def job_row(run: FoldedRun) -> Row:
+    parent = run.parent_job
+    return _name_columns(run.job) | {
+        "kind": run.job_kind,
+        "parent_id": id_of(*parent) if parent else None,
+        "own_dag_id": run.dag_id,
+        "task_id": run.task_id,
+        "profile": _json(run.profile),
+        "seen_at": run.last_event_at,
+        "seen_in": run.key,
+    }
+
+
+def index_rows(shapes: dict[int, Shape]) -> dict[Table, list[Row]]:
+    rows: dict[Table, list[Row]] = {table: [] for table in tables.SHAPE_INDEXES}
+    for shape_id, shape in shapes.items():
+        columns = _columns_by_dataset(shape)
+        for dataset_id, role in shape.uses():
+            folded = "\n".join(["", *sorted(columns[dataset_id]), ""]).lower()
+            rows[tables.uses].append(
+                {"shape_id": shape_id, "dataset_id": dataset_id, "role": role, "folded_columns": folded}
+            )
+        tags = {tag.key.lower() for about in shape.about.values() for tag in about.tags}
+        for table, words in ((tables.tagged, tags), (tables.mentions, shape.words if shape.has_gaps else ())):
+            rows[table] += [{"shape_id": shape_id, "word_id": id_of(word)} for word in words]
+    return rows
+
+
+def _columns_by_dataset(shape: Shape) -> defaultdict[int, set[str]]:
+    columns: defaultdict[int, set[str]] = defaultdict(set)
+    for dataset_id, about in shape.about.items():
+        columns[dataset_id].update(about.columns, about.checked_columns, (t.column for t in about.tags if t.column))
+    for edge in shape.edges:
+        columns[edge.source].add(edge.source_column)
+        if edge.target_column:
+            columns[edge.target].add(edge.target_column)
+    return columns
+
+
+def _name_columns(name: DatasetId) -> Row:
+    return {"id": id_of(*name), "namespace": name.namespace, "name": name.name, "folded_name": name.name.lower()}
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

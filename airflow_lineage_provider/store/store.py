@@ -1,0 +1,76 @@
+"""The store's front door."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.store import times, upkeep, writer
+from airflow_lineage_provider.store.database import Database
+from airflow_lineage_provider.store.event import read_event
+
+
+class Refusal(NamedTuple):
+    position: int
+    """Counted from 0."""
+    reason: str
+
+
+class IngestReport(NamedTuple):
+    stored: int
+    repeated: int
+    refused: list[Refusal]
+
+
+class Store:
+    """Keeps OpenLineage events and the graph that follows from them. Threads and processes may share a store.
+
+    Repeated, late and out-of-order events give the same state as clean ones.
+    Every method raises LineageError while the database is unavailable, and works again once it is back.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    @classmethod
+    def open(cls, url: str, create: bool = True) -> Store:
+        """Open the store at a SQLAlchemy URL, and bring its format up to date."""
+        return cls(Database(url, create))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ingest(self, events: Sequence[object]) -> IngestReport:
+        """Once this returns, every event that it did not refuse is on disk. If it raises, send them all again."""
+        accepted, refused = [], []
+        for position, event in enumerate(events):
+            try:
+                accepted.append(read_event(event))
+            except LineageError as error:
+                refused.append(Refusal(position, str(error)))
+        stored = 0
+        if accepted:
+            with self.database.writing() as connection:
+                stored = writer.store_events(connection, accepted)
+        return IngestReport(stored, len(accepted) - stored, refused)
+
+    def prune(self, retention_days: float) -> int:
+        """Delete older runs, except those that the graph rests on. Returns how many."""
+        return upkeep.prune(self.database, int(max(0, times.now() - retention_days * times.DAY)))
+
+    def purge(
+        self, job_ids: Collection[int] = (), run_keys: Collection[int] = (), dry_run: bool = False
+    ) -> upkeep.Erased:
+        """Erase the events of these jobs and runs, those of their descendants, and all that only they told."""
+        return upkeep.purge(self.database, job_ids, run_keys, dry_run)
+
+    def rebuild(self, on_progress: Callable[[int], None] = lambda runs: None) -> int:
+        """Derive everything from the events again. Returns the number of runs."""
+        return upkeep.rebuild(self.database, on_progress)

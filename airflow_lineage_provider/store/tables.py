@@ -1,0 +1,172 @@
+"""The store's tables. `events` is the record; every other table follows from it, whatever the order of arrival.
+
+Ids are hashes of what they name (see `ids`), and times are microseconds since 1970 in UTC.
+A change here needs a migration, and a new `REVISION`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+VERSION_TABLE = "lineage_version"
+
+metadata = MetaData()
+# SQLite stores a row under its key, with no second index, only where the key's type is spelled INTEGER.
+_Id = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _key() -> Column[Any]:
+    return Column("id", _Id, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+events = Table(
+    "lineage_events",
+    metadata,
+    Column("run_key", BigInteger, primary_key=True, autoincrement=False),
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),
+    _required("at", BigInteger),
+    _required("type", Text),
+    _required("body", Text),
+    Index("lineage_events_at", "at"),
+)
+
+jobs = Table(
+    "lineage_jobs",
+    metadata,
+    _key(),
+    _required("namespace", Text),
+    _required("name", Text),
+    _required("folded_name", Text),
+    _required("kind", Text),  # the jobType facet's, such as DAG, TASK or MODEL; "" if it has none
+    Column("parent_id", BigInteger),
+    Column("own_dag_id", Text),
+    # Its own DAG or its nearest ancestor's: "" outside any DAG, NULL while an ancestor is unknown.
+    Column("dag_id", Text),
+    Column("task_id", Text),
+    _required("profile", Text),  # a `JobProfile`
+    # The run that these values come from: the one with the latest event.
+    _required("seen_at", BigInteger),
+    _required("seen_in", BigInteger),
+    Index("lineage_jobs_parent", "parent_id"),
+)
+
+runs = Table(
+    "lineage_runs",
+    metadata,
+    _key(),
+    _required("run_id", Text),
+    _required("job_id", BigInteger),
+    Column("parent_key", BigInteger),
+    _required("state", Text),
+    _required("started", BigInteger),
+    _required("at", BigInteger),  # when it ended, or else its latest event
+    _required("last_event_at", BigInteger),
+    Column("error", Text),
+    Column("dag_run_id", Text),
+    Column("logical_date", BigInteger),
+    Column("map_index", Integer),
+    Column("try_number", Integer),
+    Column("task_states", Text),  # of a DAG run: a JSON object of the tasks that did not succeed
+    Column("shape_id", BigInteger),
+    # See `in_force` for these three.
+    _required("standing", Integer),
+    _required("batch", BigInteger),
+    _required("slot", BigInteger),
+    Index("lineage_runs_run_id", "run_id"),
+    Index("lineage_runs_history", "job_id", "at"),
+    Index("lineage_runs_standing", "job_id", "standing", "at", "id"),
+    Index("lineage_runs_batch", "batch"),
+    Index("lineage_runs_parent", "parent_key"),
+    Index("lineage_runs_shape", "shape_id"),
+)
+
+# Other names of a run: a dlt load id, a warehouse's query id, Airflow's id of a DAG run.
+run_aliases = Table(
+    "lineage_run_aliases",
+    metadata,
+    Column("run_key", BigInteger, primary_key=True, autoincrement=False),
+    Column("alias", Text, primary_key=True),
+    Index("lineage_run_aliases_alias", "alias"),
+)
+
+datasets = Table(
+    "lineage_datasets",
+    metadata,
+    _key(),
+    _required("namespace", Text),
+    _required("name", Text),
+    _required("folded_name", Text),
+    _required("leaf_id", BigInteger),
+    Index("lineage_datasets_leaf", "leaf_id"),
+)
+
+# One row for each dataset that a run read or wrote.
+sightings = Table(
+    "lineage_sightings",
+    metadata,
+    Column("run_key", BigInteger, primary_key=True, autoincrement=False),
+    Column("dataset_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("is_output", Boolean, primary_key=True),
+    _required("job_id", BigInteger),
+    _required("at", BigInteger),
+    Column("schema_id", BigInteger),
+    Column("lifecycle", Text),
+    Column("row_count", BigInteger),
+    Column("checks", Text),  # a JSON list of `Assertion`
+    Index("lineage_sightings_dataset", "dataset_id", "at"),
+)
+
+schemas = Table(
+    "lineage_schemas",
+    metadata,
+    _key(),
+    _required("body", Text),  # a JSON list of `Column`
+)
+
+# Each distinct lineage of a job, stored once however many runs reported it. The current ones make up the graph.
+shapes = Table(
+    "lineage_shapes",
+    metadata,
+    _key(),
+    _required("job_id", BigInteger),
+    _required("is_current", Boolean),
+    _required("has_gaps", Boolean),
+    _required("body", Text),  # a `Shape`
+    Index("lineage_shapes_job", "job_id"),
+)
+
+# The rest index the shapes: by dataset, by tag, and by the words of a job whose lineage has gaps.
+uses = Table(
+    "lineage_uses",
+    metadata,
+    Column("shape_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("dataset_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("role", Text, primary_key=True),
+    _required("folded_columns", Text),  # each between line ends
+    Index("lineage_uses_dataset", "dataset_id", "role", "shape_id"),
+)
+
+tagged = Table(
+    "lineage_tagged",
+    metadata,
+    Column("shape_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("word_id", BigInteger, primary_key=True, autoincrement=False),
+    Index("lineage_tagged_word", "word_id"),
+)
+
+mentions = Table(
+    "lineage_mentions",
+    metadata,
+    Column("shape_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("word_id", BigInteger, primary_key=True, autoincrement=False),
+    Index("lineage_mentions_word", "word_id"),
+)
+
+SHAPE_INDEXES = (uses, tagged, mentions)
