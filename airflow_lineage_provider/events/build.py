@@ -23,6 +23,8 @@ def build_events(record: Record, lineage: Lineage) -> list[Json]:
 
     Neither argument is changed, but the events share values with them: copy an event before editing it.
     """
+    if record.ready_event is not None:
+        return [record.ready_event]
     profile = PROFILES[record.style.consumer]
     record = _with_dag_spelled(record, profile)
     return list(_events(record, lineage, "AIRFLOW", record.kind, profile))

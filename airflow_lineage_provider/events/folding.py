@@ -7,7 +7,6 @@ import re
 from airflow_lineage_provider.events.uri_patterns import UriPatterns
 from airflow_lineage_provider.model import DatasetId
 
-_FILE_SYSTEMS = {"file", "s3", "gs", "abfs", "abfss", "wasb", "wasbs", "hdfs", "dbfs", "oss", "ftp", "sftp", "smb"}
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[T_ -]?[0-2]\d(?:[:_-]?[0-5]\d){0,2}(?:\.\d{3,9})?(?:Z|[+-]\d\d:?\d\d)?)"
 _DATE = re.compile(
@@ -15,10 +14,6 @@ _DATE = re.compile(
 )
 _PARTITION = re.compile(r"\w[\w.-]*(?:=|%3D).*|\*(?:\.\w+)*", re.DOTALL)
 _YEAR_AND_MONTH = re.compile(rf"{_YEAR}/(?:{_MONTH}|[1-9])(?:\.\w+)*")
-
-
-def is_path(dataset: DatasetId) -> bool:
-    return dataset.namespace.partition("://")[0] in _FILE_SYSTEMS
 
 
 def fold_into_folder(dataset: DatasetId, folders: UriPatterns) -> DatasetId:

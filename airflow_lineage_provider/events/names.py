@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from airflow_lineage_provider.events.consumers import PROFILES
-from airflow_lineage_provider.events.folding import fold_into_folder, fold_partitions, is_path
+from airflow_lineage_provider.events.edges import edges_by_target, sources_by_target
+from airflow_lineage_provider.events.folding import fold_into_folder, fold_partitions
 from airflow_lineage_provider.events.ignoring import without
-from airflow_lineage_provider.events.uri_patterns import UriPatterns, canonical_namespace
+from airflow_lineage_provider.events.uri_patterns import UriPatterns, canonical_namespace, is_file_system
 from airflow_lineage_provider.model import ColumnEdge, Dataset, DatasetId, Flow, Lineage, combine
 from airflow_lineage_provider.record import Consumer, EventStyle
 
@@ -53,7 +54,7 @@ def _namer(
     @lru_cache(maxsize=8192)
     def name_of(dataset: DatasetId) -> _Name:
         folded = aliased = DatasetId(renames.get(dataset.namespace, dataset.namespace), dataset.name)
-        if is_path(dataset):
+        if is_file_system(dataset.namespace):
             if folders:
                 folded = aliased._replace(name=fold_into_folder(dataset, folders).name)
                 folded = fold_into_folder(folded, folders)
@@ -71,12 +72,11 @@ def _cleaned(lineage: Lineage, name_of: Callable[[DatasetId], _Name]) -> Lineage
     names = {dataset.id: name_of(dataset.id) for dataset in lineage.inputs + lineage.outputs}
     if ignored := {dataset for dataset, name in names.items() if name.is_ignored}:
         lineage = without(lineage, ignored)
-    views = [_cleaned(view, name_of) for view in lineage.views if not name_of(view.outputs[0].id).is_ignored]
     lineage = replace(
         lineage,
         inputs=_renamed(lineage.inputs, name_of),
         outputs=_renamed(lineage.outputs, name_of),
-        views=views,
+        views=_cleaned_views(lineage.views, name_of),
         flows=_renamed_flows(lineage, names),
     )
     if any(name.id != dataset for dataset, name in names.items()):
@@ -85,6 +85,19 @@ def _cleaned(lineage: Lineage, name_of: Callable[[DatasetId], _Name]) -> Lineage
             for source, source_column, target, target_column, kind, masking in lineage.column_edges
         ]
     return combine([lineage])
+
+
+def _cleaned_views(views: list[Lineage], name_of: Callable[[DatasetId], _Name]) -> list[Lineage]:
+    """Cleaned as one, so that a view leads through an ignored one to the tables behind it."""
+    if not views:
+        return []
+    flows = [Flow(tuple(source.id for source in view.inputs), view.outputs[0].id) for view in views]
+    whole = _cleaned(Lineage(flows=flows, column_edges=[e for view in views for e in view.column_edges]), name_of)
+    edges = edges_by_target(whole.column_edges)
+    return [
+        Lineage([Dataset(source) for source in sources], [Dataset(view)], column_edges=edges.get(view, []))
+        for view, sources in sources_by_target(whole.flows).items()
+    ]
 
 
 def _with_edge_ends(lineage: Lineage) -> Lineage:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from airflow_lineage_provider.events import spec
 from airflow_lineage_provider.events.run_facets import with_gaps
@@ -12,9 +13,17 @@ from airflow_lineage_provider.model import Gap, Json
 
 _PLACES = ("facets", "inputFacets", "outputFacets")
 # Small, and without them a consumer misplaces the run or takes a dropped table for a written one.
-_KEPT = {"parent", "jobType", "processing_engine", "nominalTime", "lifecycleStateChange", "errorMessage"}
+_KEPT = {"parent", "jobType", "processing_engine", "nominalTime", "lifecycleStateChange"}
 _MAX_ERROR_TEXT, _MAX_ERRORS, _MAX_NAMED = 1000, 5, 8
 _ROOM_FOR_NOTE = 1000
+
+
+class _Cut(NamedTuple):
+    facets: Json
+    key: str
+    saving: int
+    remainder: Json | None
+    is_last_resort: bool = False
 
 
 def shed(event: Json, max_bytes: int) -> Json:
@@ -32,28 +41,35 @@ def shed(event: Json, max_bytes: int) -> Json:
         "outputs": [_copy(dataset) for dataset in event.get("outputs", ())],
     }
     run_facets = event["run"].setdefault("facets", {})
-    cut = _cut_errors(run_facets)
     excess = _size(event) + _ROOM_FOR_NOTE - max_bytes
-    errors = run_facets.pop("extractionError", {})
-
-    candidates = [
-        (key, facets, _size({key: body}) - 2)
-        for holder in (event["run"], event["job"], *event["inputs"], *event["outputs"])
-        for facets in (holder[place] for place in _PLACES if place in holder)
-        for key, body in facets.items()
-        if key not in _KEPT
-    ]
-    # The job's exact edges go last: without them every input seems to feed every output.
-    candidates.sort(key=lambda each: (each[0] == "lineage" and each[1] is event["job"].get("facets"), -each[2]))
     dropped: Counter[str] = Counter()
-    for key, facets, size in candidates:
-        if excess <= 0:
-            break
-        del facets[key]
-        dropped[key[:40]] += 1
-        excess -= size
-    run_facets |= spec.RUN.stamp({"extractionError": with_gaps(errors, [Gap(_note(max_bytes, dropped, cut))])})
+    shortened = []
+    for cut in sorted(_cuts(event), key=lambda cut: (cut.is_last_resort, -cut.saving)):
+        if excess <= 0 or cut.saving <= 0:
+            continue
+        excess -= cut.saving
+        if cut.remainder:
+            cut.facets[cut.key] = cut.remainder
+            shortened.append(cut.key)
+        else:
+            del cut.facets[cut.key]
+            dropped[cut.key[:40]] += 1
+    errors = with_gaps(run_facets.get("extractionError", {}), [Gap(_note(max_bytes, dropped, shortened))])
+    run_facets |= spec.RUN.stamp({"extractionError": errors})
     return event
+
+
+def _cuts(event: Json) -> Iterator[_Cut]:
+    for holder in (event["run"], event["job"], *event["inputs"], *event["outputs"]):
+        for facets in (holder[place] for place in _PLACES if place in holder):
+            for key, body in facets.items():
+                if key in ("errorMessage", "extractionError"):
+                    remainder = _shorter(body)
+                    yield _Cut(facets, key, _size(body) - _size(remainder), remainder)
+                elif key not in _KEPT:
+                    # Without the job's exact edges, every input seems to feed every output.
+                    is_last_resort = key == "lineage" and holder is event["job"]
+                    yield _Cut(facets, key, _size({key: body}) - 2, None, is_last_resort)
 
 
 def _size(value: Any) -> int:
@@ -65,34 +81,24 @@ def _copy(holder: Json) -> Json:
     return {key: dict(value) if key in _PLACES else value for key, value in holder.items()}
 
 
-def _cut_errors(facets: Json) -> list[str]:
-    """Shorten the two facets that must stay however long they are, and name those that changed."""
-    shorter = {}
-    if failure := facets.get("errorMessage"):
-        shorter["errorMessage"] = _with_short_texts(failure)
-    if gaps := facets.get("extractionError"):
-        shorter["extractionError"] = {**gaps, "errors": list(map(_with_short_texts, gaps["errors"][:_MAX_ERRORS]))}
-    cut = [key for key, body in shorter.items() if body != facets[key]]
-    facets |= shorter
-    return cut
-
-
-def _with_short_texts(body: Json) -> Json:
+def _shorter(value: Any) -> Any:
     """Keep both ends of a text: a stack trace names its cause last."""
-    half = _MAX_ERROR_TEXT // 2
-    return {
-        key: f"{text[:half]}\n...\n{text[-half:]}" if isinstance(text, str) and len(text) > _MAX_ERROR_TEXT else text
-        for key, text in body.items()
-    }
+    if isinstance(value, dict):
+        return {key: _shorter(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_shorter(each) for each in value[:_MAX_ERRORS]]
+    if isinstance(value, str) and len(value) > _MAX_ERROR_TEXT:
+        return f"{value[: _MAX_ERROR_TEXT // 2]}\n...\n{value[-_MAX_ERROR_TEXT // 2 :]}"
+    return value
 
 
-def _note(max_bytes: int, dropped: Counter[str], cut: list[str]) -> str:
+def _note(max_bytes: int, dropped: Counter[str], shortened: list[str]) -> str:
     names = [key if count == 1 else f"{key} ({count:,} times)" for key, count in dropped.items()]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
     note = f"The event was larger than {max_bytes:,} bytes."
     if names:
         note += f" Facets left out: {', '.join(names)}."
-    if cut:
-        note += f" Facets shortened: {', '.join(cut)}."
+    if shortened:
+        note += f" Facets shortened: {', '.join(shortened)}."
     return note

@@ -11,6 +11,11 @@ from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId
 
 _SERVER = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)([^/]*)(.*)", re.DOTALL)
+_FILE_SYSTEMS = {"file", "s3", "gs", "abfs", "abfss", "wasb", "wasbs", "hdfs", "dbfs", "oss", "ftp", "sftp", "smb"}
+
+
+def is_file_system(namespace: str) -> bool:
+    return namespace.partition("://")[0] in _FILE_SYSTEMS
 
 
 def canonical_namespace(text: str) -> str:
@@ -50,4 +55,7 @@ def _spellings(pattern: str) -> list[str]:
     scheme, server, path = match.groups()
     if scheme.lower() == "bigquery://":
         return [f"bigquery/{server}{path.replace('/', '.')}"]
-    return [pattern, canonical_namespace(scheme + server) + path]
+    namespace = canonical_namespace(scheme + server)
+    if not is_file_system(namespace):  # a table's URI may have slashes where its name has dots
+        return [pattern, namespace + path, namespace + path[:1] + path[1:].replace("/", ".")]
+    return [pattern, namespace + path]
