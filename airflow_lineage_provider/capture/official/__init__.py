@@ -1,0 +1,1 @@
+"""What lets DAGs, extractors and settings written for apache-airflow-providers-openlineage work unchanged."""

@@ -1,0 +1,87 @@
+"""Takes the official provider's place, whether or not it is installed. Where it is, it stays on as a library."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3
+from airflow_lineage_provider.capture.logs import never_raises, warn
+from airflow_lineage_provider.capture.official import stand_in
+from airflow_lineage_provider.capture.official.direct_emits import redirect
+from airflow_lineage_provider.capture.official.macros import MACROS, parent_fields
+from airflow_lineage_provider.capture.official.spark import SparkInjection
+from airflow_lineage_provider.capture.patching import when_imported
+from airflow_lineage_provider.delivery.client_config import read_client_config
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.record import Record
+from airflow_lineage_provider.settings import Settings
+
+Submit = Callable[[list[Record]], object]
+
+_OFFICIAL = "airflow.providers.openlineage"
+_MACROS_MODULE = "airflow.sdk.execution_time.macros" if IS_AIRFLOW_3 else "airflow.macros"
+_SPARK_FUNCTIONS = "airflow.providers.common.compat.openlineage.utils.spark"
+_TRIGGER_FUNCTIONS = "airflow.providers.standard.utils.openlineage"
+
+
+def take_over(settings: Settings, submit: Submit | None) -> None:
+    """`submit` is None where lineage is off. Templates that use the macros must render all the same."""
+    stand_in.install()
+    # Present only if Airflow imported the real plugin before the stand-in was installed.
+    if plugin := vars(sys.modules[stand_in.PLUGIN_MODULE]).get(stand_in.PLUGIN_NAME):
+        plugin.listeners, plugin.hook_lineage_readers, plugin.macros = [], [], MACROS
+    when_imported(_MACROS_MODULE, _attach_macros)
+    when_imported(f"{_OFFICIAL}.conf", functools.partial(_share_settings, settings, submit is not None), __name__)
+    if submit is not None:
+        when_imported(f"{_OFFICIAL}.plugins.adapter", functools.partial(redirect, submit), __name__)
+        _replace_functions(_SPARK_FUNCTIONS, SparkInjection(settings).functions())
+        _replace_functions(_TRIGGER_FUNCTIONS, {"safe_inject_openlineage_properties_into_dagrun_conf": _with_parent})
+
+
+def _attach_macros(macros: ModuleType) -> None:
+    namespace = ModuleType(f"{macros.__name__}.{stand_in.PLUGIN_NAME.lower()}")
+    vars(namespace).update({macro.__name__: macro for macro in MACROS})
+    sys.modules[namespace.__name__] = namespace
+    setattr(macros, stand_in.PLUGIN_NAME, namespace)
+
+
+def _share_settings(settings: Settings, is_on: bool, conf: ModuleType) -> None:
+    """The official library cannot read a bare URL, and takes itself for off where events go only to our store."""
+
+    def transport() -> Any:
+        try:
+            return read_client_config(settings).values.get("transport", {}) if settings.transport else {}
+        except LineageError:  # said once already, when the plugin loaded
+            return {}
+
+    vars(conf).update(transport=transport, is_disabled=lambda: not is_on, namespace=lambda: settings.namespace)
+
+
+def _replace_functions(module_name: str, functions: dict[str, Callable[..., Any]]) -> None:
+    """Replace functions that operators call, which do nothing without the official provider and are slow with it."""
+
+    def replace(module: ModuleType) -> None:
+        # A DAG file may have imported the operators, and they the functions, before any plugin was loaded.
+        for name, each in list(sys.modules.items()):
+            if name.startswith("airflow.providers.") and not name.startswith(_OFFICIAL) and each is not None:
+                vars(each).update({key: functions[key] for key in functions if key in vars(each)})
+
+    when_imported(module_name, never_raises(replace), __name__)
+
+
+def _with_parent(dr_conf: Any, ti: Any) -> Any:
+    """The conf of a triggered DAG run, with the triggering task as its parent unless the author named another."""
+    conf = dr_conf or {}
+    if ti is None or not isinstance(conf, dict) or not isinstance(named := conf.get("openlineage") or {}, dict):
+        return dr_conf
+    if any(str(key).startswith(("parent", "rootParent")) for key in named):
+        return dr_conf
+    try:
+        return {**conf, "openlineage": {**parent_fields(ti), **named}}
+    except Exception as error:
+        warn(f"The triggered DAG run is not linked to this task: {type(error).__name__}: {error}")
+        return dr_conf

@@ -1,0 +1,101 @@
+"""Turns the objects of openlineage-python and of Airflow's old lineage into ours, importing neither."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any, get_args
+
+from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.model import Column, ColumnEdge, Dataset, DatasetId, EdgeKind, Facets, Json, Lineage, Tag
+
+_DEEPEST = 30
+_EDGE_KINDS = get_args(EdgeKind)
+_OLD_ENTITIES = ("airflow.lineage.entities", "airflow.providers.common.compat.lineage.entities")
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """As the client would send it: attrs objects as dictionaries, with no nulls."""
+    if depth > _DEEPEST:
+        raise LineageError(f"A facet holds itself, or is nested more than {_DEEPEST} deep.")
+    if isinstance(value, Enum):
+        return value.value
+    if attributes := getattr(type(value), "__attrs_attrs__", None):
+        value = {each.name: getattr(value, each.name, None) for each in attributes}
+    elif names := getattr(type(value), "__dataclass_fields__", None):
+        value = {name: getattr(value, name) for name in names}
+    if isinstance(value, Mapping):
+        return {key: plain(part, depth + 1) for key, part in value.items() if part is not None}
+    if isinstance(value, list | tuple):
+        return [plain(part, depth + 1) for part in value if part is not None]
+    return value
+
+
+def lineage_from(stated: Any) -> Lineage:
+    """From an `OperatorLineage`, or anything with its four attributes."""
+    try:
+        inputs, outputs = list(stated.inputs or ()), list(stated.outputs or ())
+        lineage = Lineage(run_facets=facets_from(stated.run_facets), job_facets=facets_from(stated.job_facets))
+    except AttributeError:
+        raise LineageError(f"It must return an OperatorLineage or None, not a {type(stated).__name__}.") from None
+    for values, datasets in ((inputs, lineage.inputs), (outputs, lineage.outputs)):
+        for value in values:
+            if (dataset := dataset_from(value)) is None:
+                raise LineageError(f"Its inputs and outputs must be OpenLineage datasets, not {type(value).__name__}.")
+            datasets.append(dataset)
+    for output in lineage.outputs:
+        lineage.column_edges += _column_edges(output.id, output.facets.pop("columnLineage", {}))
+    if query := (sql := lineage.job_facets.pop("sql", {})).get("query"):
+        lineage.sql, lineage.sql_dialect = [query], sql.get("dialect")
+    return lineage
+
+
+def facets_from(facets: Any) -> Facets:
+    return {key: body for key, body in plain(facets or {}).items() if isinstance(body, dict)}
+
+
+def dataset_from(value: Any) -> Dataset | None:
+    """From an OpenLineage dataset, or an old `Table` or `File`. None for anything else."""
+    classes = {(cls.__module__, cls.__name__) for cls in type(value).__mro__}
+    if any((module, "File") in classes for module in _OLD_ENTITIES):
+        return Dataset(dataset_id(value.url)) if "://" in value.url or value.url.startswith("/") else None
+    if any((module, "Table") in classes for module in _OLD_ENTITIES):
+        return _from_old_table(value)
+    if not all(isinstance(getattr(value, part, None), str) for part in ("namespace", "name")):
+        return None
+    dataset = Dataset(DatasetId(value.namespace, value.name), facets=facets_from(getattr(value, "facets", None)))
+    dataset.role_facets = facets_from(getattr(value, "inputFacets", None) or getattr(value, "outputFacets", None))
+    fields = dataset.facets.get("schema", {}).get("fields", ())
+    dataset.columns = [Column(each["name"], each.get("type"), each.get("description")) for each in fields]
+    if not any(each.get("fields") for each in fields):  # only the facet itself can hold nested fields
+        dataset.facets.pop("schema", None)
+    return dataset
+
+
+def _from_old_table(table: Any) -> Dataset:
+    tags = [Tag(tag.tag_name) for tag in table.tags]
+    tags += [Tag(tag.tag_name, column=column.name) for column in table.columns for tag in column.tags]
+    return Dataset(
+        DatasetId(table.cluster, f"{table.database}.{table.name}"),
+        columns=[Column(column.name, column.data_type, column.description) for column in table.columns],
+        description=table.description,
+        tags=tags,
+        owners=[
+            "user:" + " ".join(filter(None, (user.first_name, user.last_name, f"<{user.email}>")))
+            for user in table.owners
+        ],
+    )
+
+
+def _column_edges(target: DatasetId, facet: Json) -> Iterator[ColumnEdge]:
+    sources_by_column = [(name, field.get("inputFields", ())) for name, field in facet.get("fields", {}).items()]
+    for column, sources in [*sources_by_column, (None, facet.get("dataset", ()))]:
+        for source in sources:
+            source_id = DatasetId(source["namespace"], source["name"])
+            for how in source.get("transformations") or [{}]:
+                # Where no subtype is given, the least that can be claimed.
+                is_direct = column is not None and how.get("type") != "INDIRECT"
+                kind = how.get("subtype") if how.get("subtype") in _EDGE_KINDS else None
+                kind = kind or ("TRANSFORMATION" if is_direct else "CONDITIONAL")
+                yield ColumnEdge(source_id, source["field"], target, column, kind, bool(how.get("masking")))

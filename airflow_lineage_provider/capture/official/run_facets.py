@@ -1,0 +1,28 @@
+"""The functions named in `[openlineage] custom_run_facets`."""
+
+from __future__ import annotations
+
+import pkgutil
+from typing import Any
+
+from airflow_lineage_provider.capture.official.objects import facets_from
+from airflow_lineage_provider.facts import Facts
+from airflow_lineage_provider.model import Gap
+from airflow_lineage_provider.settings import Settings
+
+
+def custom_run_facets(settings: Settings, task_instance: Any, state: str) -> Facts:
+    """`state` is running, success or failed. A function that fails is a gap, and costs the others nothing."""
+    from airflow.utils.state import TaskInstanceState
+
+    facts = Facts()
+    for path in settings.custom_run_facets:
+        try:
+            facets = pkgutil.resolve_name(path)(task_instance, TaskInstanceState(state))
+            if not isinstance(facets or {}, dict):
+                raise TypeError(f"it must return a dict of facets or None, not a {type(facets).__name__}")
+            facts.known.run_facets |= facets_from(facets)
+        except Exception as error:
+            message = f"{path} in [openlineage] custom_run_facets failed. {type(error).__name__}: {error}"
+            facts.known.gaps.append(Gap(message))
+    return facts
