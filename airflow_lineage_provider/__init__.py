@@ -1,1 +1,21 @@
+"""OpenLineage for Apache Airflow. The names here are the whole Python interface; see docs/reference.md."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.authoring import TaskLineage, dataset, declare, extractor, report
+    from airflow_lineage_provider.capture.offline import run_extractor
+
 __version__ = "0.1.0"
+__all__ = ["TaskLineage", "dataset", "declare", "extractor", "report", "run_extractor"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazily, because every `airflow` command imports this package to list its options.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "capture.offline" if name == "run_extractor" else "authoring"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

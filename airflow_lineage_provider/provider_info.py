@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from airflow_lineage_provider import __version__
+from airflow_lineage_provider.capture.official import stand_in
 from airflow_lineage_provider.options import OPTIONS, OURS, boolean
 
 
 def get_provider_info() -> dict[str, Any]:
+    stand_in.install()  # providers are listed before plugins load, and only that is early enough
     options = {
         option.name: {
             "description": option.description,

@@ -16,7 +16,7 @@ from typing import Any
 
 import psycopg2
 
-from devtools.processes import ROOT, free_port, running, wait_for
+from devtools.processes import find_program, free_port, running, wait_for
 
 _numbers = itertools.count(1)
 
@@ -33,6 +33,11 @@ class Postgres:
     @property
     def url(self) -> str:
         return f"postgresql://{self.user}:{self.password}@127.0.0.1:{self.port}/{self.database}"
+
+    @property
+    def connection_uri(self) -> str:
+        """For an `AIRFLOW_CONN_*` variable."""
+        return self.url.replace("postgresql:", "postgres:")
 
     @property
     def namespace(self) -> str:
@@ -53,16 +58,9 @@ class Postgres:
 
 def find_programs() -> Path:
     """The folder that holds `initdb`."""
-    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
-    usual = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
-    candidates = [
-        *on_path,
-        *(path for pattern in usual for path in sorted(Path("/").glob(f"{pattern}/initdb"), reverse=True)),
-        *ROOT.glob(".venvs/servers/bin/initdb"),
-    ]
-    if not candidates:
+    if not (initdb := find_program("initdb")):
         raise RuntimeError("PostgreSQL's server is not installed. `make demo` and `make test` install it.")
-    return candidates[0].parent
+    return initdb.resolve().parent
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,8 +14,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
-TOOLS = ROOT / ".venvs" / "tools" / "bin"
+VENVS = ROOT / ".venvs"
+TOOLS = VENVS / "tools" / "bin"
 T = TypeVar("T")
+
+
+def find_program(name: str) -> Path | None:
+    """On PATH, where the usual packages put it, or where `devtools.setup` did."""
+    usual = ("usr/sbin", "usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
+    folders = [str(folder) for pattern in usual for folder in sorted(Path("/").glob(pattern), reverse=True)]
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *folders, str(VENVS / "servers" / "bin")]))
+    return Path(found) if found else None
 
 
 def free_port() -> int:

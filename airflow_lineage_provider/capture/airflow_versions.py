@@ -7,9 +7,14 @@ from datetime import datetime
 from typing import Any
 
 import airflow
+import pluggy
+
+from airflow_lineage_provider.capture.metadata_db import has_rescheduled
 
 AIRFLOW_VERSION: str = airflow.__version__
 IS_AIRFLOW_3 = not AIRFLOW_VERSION.startswith("2.")
+hookimpl = pluggy.HookimplMarker("airflow")
+"""The marker that both versions use, from modules that differ."""
 
 
 def read_option(section: str, name: str) -> str | None:
@@ -45,3 +50,57 @@ def session_of(row: Any) -> Any:
 
 def state_name(state: Any) -> str | None:
     return None if state is None else str(getattr(state, "value", state))
+
+
+def schedule_of(dag: Any) -> str | None:
+    timetable = dag.timetable
+    # The Task SDK's timetables have no summary.
+    summary = getattr(dag, "timetable_summary", None) or getattr(timetable, "summary", None)
+    schedule = summary or getattr(timetable, "expression", None) or getattr(timetable, "delta", None)
+    if schedule is None and hasattr(timetable, "asset_condition"):
+        return "Asset"
+    return None if schedule in (None, "None") else str(schedule)
+
+
+def is_resuming(task_instance: Any) -> bool:
+    """Whether this try has begun before: `running` is called again after each deferral and each poke."""
+    pokes = getattr(task_instance.task, "reschedule", False)
+    if IS_AIRFLOW_3:
+        context = task_instance._ti_context_from_server
+        return bool(context and (context.next_method or (pokes and context.task_reschedule_count)))
+    if task_instance.next_method or not pokes:
+        return bool(task_instance.next_method)
+    from airflow import settings
+
+    with settings.engine.connect() as connection:
+        return has_rescheduled(connection, task_instance)
+
+
+def serialized_dag_of(dag_run: Any) -> Any:
+    """The DAG as Airflow stored it, for a process that holds only rows; None if it is gone."""
+    if dag := getattr(dag_run, "dag", None):
+        return dag
+    from airflow.models.serialized_dag import SerializedDagModel
+    from sqlalchemy.orm import Session
+
+    if (session := session_of(dag_run)) is None:
+        return None
+    # A session of our own on the same connection, since the caller's may be in the middle of a flush.
+    with Session(bind=session.connection(), autoflush=False) as reader:
+        stored = SerializedDagModel.get(dag_run.dag_id, session=reader)
+        return stored.dag if stored else None
+
+
+def entry_points(group: str) -> list[str]:
+    """From Airflow's cache where it has one: a scan of our own would cost more than all else at load."""
+    for module in (
+        "airflow.sdk._shared.module_loading",
+        "airflow._shared.module_loading",
+        "airflow.utils.entry_points",
+    ):
+        cached = getattr(sys.modules.get(module), "entry_points_with_dist", None)
+        if cached and cached.__globals__["_get_grouped_entry_points"].cache_info().currsize:
+            return [point.value for point, _ in cached(group)]
+    from importlib import metadata
+
+    return [point.value for point in metadata.entry_points(group=group)]

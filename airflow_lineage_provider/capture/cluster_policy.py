@@ -1,0 +1,25 @@
+"""Keeps DAGs with `end_from_trigger=True` importable: Airflow refuses them once any listener is registered.
+
+Every Airflow process imports this module while Airflow itself is still loading, so it imports nothing early.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from airflow.policies import hookimpl
+
+
+@hookimpl
+def dag_policy(dag: Any) -> None:
+    if not (tasks := [task for task in dag.tasks if getattr(task, "end_from_trigger", False)]):
+        return
+    from airflow_lineage_provider.capture.activation import active_reporter
+    from airflow_lineage_provider.capture.logs import inform
+
+    for task in tasks if active_reporter() else ():
+        task.end_from_trigger = False
+        inform(
+            f"end_from_trigger is turned off for {dag.dag_id}.{task.task_id}, because Airflow does not allow it "
+            "beside a listener. The task ends on a worker instead."
+        )

@@ -1,0 +1,35 @@
+"""Our lines in Airflow's logs. Each is redacted first."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import traceback
+from collections.abc import Callable
+from typing import ParamSpec
+
+from airflow_lineage_provider.capture.redaction import redact_text
+
+_log = logging.getLogger("airflow_lineage_provider")
+_Arguments = ParamSpec("_Arguments")
+
+
+def inform(message: str) -> None:
+    _log.info("Lineage: %s", redact_text(message))
+
+
+def warn(message: str) -> None:
+    _log.warning("Lineage: %s", redact_text(message))
+
+
+def never_raises(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+    """For whatever Airflow calls. Its own time-outs and kills are no `Exception`, so they still pass."""
+
+    @functools.wraps(function)
+    def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        try:
+            function(*args, **kwargs)
+        except Exception:
+            warn(f"{function.__name__} failed; Airflow is not affected.\n{traceback.format_exc()}")
+
+    return guarded

@@ -1,0 +1,168 @@
+"""Ends the runs that something other than the task ends.
+
+Airflow has no hook for a clear, a DAG run's time-out, a reset after a scheduler's death, a task that a
+trigger ends, or on 2.11 a mark by a user. Each is a change to a row through the ORM, so we listen to
+SQLAlchemy there, and report once the change is committed. A task's own process reports for itself.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from airflow_lineage_provider.capture import records
+from airflow_lineage_provider.capture.airflow_versions import (
+    dag_run_of,
+    serialized_dag_of,
+    session_of,
+    state_name,
+)
+from airflow_lineage_provider.capture.dag_runs import DagRuns, Unseen
+from airflow_lineage_provider.capture.logs import never_raises
+from airflow_lineage_provider.capture.metadata_db import has_rescheduled, stored_task
+from airflow_lineage_provider.capture.official.policy import controls_for
+from airflow_lineage_provider.capture.reporter import Reporter
+from airflow_lineage_provider.capture.task_runs import PAUSED_STATES, TaskRuns
+from airflow_lineage_provider.model import RunState
+
+REPORTED = "_lineage_reported"
+"""On a row, the state that a hook has reported already."""
+
+_BEGUN = PAUSED_STATES | {"running", "restarting"}
+_WAITING = {"scheduled", "queued"}
+_ENDINGS: dict[str | None, tuple[RunState, str | None]] = {
+    "success": ("COMPLETE", None),
+    "failed": ("FAIL", "The task was set to failed from outside: by a user, its trigger or the scheduler."),
+    "up_for_retry": ("FAIL", "The try was ended from outside, and will be retried."),
+    "skipped": ("ABORT", "The task was skipped while under way: its DAG run timed out, or it was marked."),
+}
+_CLEARED: tuple[RunState, str] = ("ABORT", "The task was cleared or reset while under way.")
+_UNSEEN_END = {
+    "totalTasks": 1,
+    "failedTasks": 1,
+    "errors": [{"errorMessage": "A user or a trigger ended the task, so its datasets may be incomplete."}],
+}
+_AFTER_COMMIT = "lineage_after_commit"
+
+
+class OutsideChanges:
+    def __init__(self, reporter: Reporter, task_runs: TaskRuns, dag_runs: DagRuns) -> None:
+        self._reporter = reporter
+        self._task_runs = task_runs
+        self._dag_runs = dag_runs
+
+    def watch_tasks(self, module: Any) -> None:
+        from sqlalchemy import event
+
+        event.listen(module.TaskInstance, "before_update", self._task_changed)
+
+    def watch_dag_runs(self, module: Any) -> None:
+        from sqlalchemy import event
+
+        event.listen(module.DagRun, "before_update", self._dag_run_changed)
+        event.listen(module.DagRun, "before_delete", self._dag_run_deleted)
+
+    def task_died(self, task_instance: Any, error: Any) -> None:
+        """Airflow's `failed` hook, called by the scheduler for a task that was killed or never got going."""
+        has_begun = state_name(_previous(task_instance, "state")) not in _WAITING
+        state = state_name(task_instance.state)
+        vars(task_instance)[REPORTED] = state
+        self._task_report(task_instance, "FAIL", state, error or "The task died.", has_begun)()
+
+    @never_raises
+    def _task_changed(self, _mapper: Any, connection: Any, task_instance: Any) -> None:
+        before, after = state_name(_previous(task_instance, "state")), state_name(task_instance.state)
+        if after == "deferred" and before in (None, "up_for_retry"):  # start_from_trigger: no worker yet
+            _after_commit(task_instance, self._task_report(task_instance, "START", after, None, has_begun=False))
+        if before == after or before not in _BEGUN | _WAITING or after in _BEGUN | _WAITING:
+            return
+        if self._task_runs.is_running(task_instance):
+            if after == "skipped":  # Airflow 2.11 has no hook for a task that skips itself
+                _after_commit(task_instance, lambda: self._task_runs.end(task_instance, "skipped"))
+            return
+        # The object may have been stale; only the stored row tells whether this change is what ends the try.
+        stored = stored_task(connection, task_instance)
+        if vars(task_instance).get(REPORTED, "") == after or not stored:
+            return
+        is_between_runs = stored.state in _WAITING and (
+            stored.next_method or has_rescheduled(connection, task_instance)
+        )
+        if stored.state in _BEGUN or is_between_runs:
+            state, error = _ENDINGS.get(after, _CLEARED)
+            _after_commit(task_instance, self._task_report(task_instance, state, after, error, has_begun=True))
+
+    def _task_report(
+        self, task_instance: Any, state: RunState, airflow_state: str | None, error: Any, has_begun: bool
+    ) -> Callable[[], object]:
+        """Copy the values now; the function that is returned submits them."""
+        settings, dag_run = self._reporter.settings, dag_run_of(task_instance)
+        operator = getattr(task_instance, "task", None)
+        if operator is None and (dag := serialized_dag_of(dag_run)):
+            operator = dag.task_dict.get(task_instance.task_id)
+        is_sampled = self._reporter.is_sampled(dag_run)
+        owner = operator.dag if operator is not None else Unseen(task_instance.dag_id)
+        if not controls_for(settings, owner, operator).emit or not (is_sampled or state == "FAIL"):
+            return lambda: None
+        start = records.task_start(task_instance, operator, settings)
+        # A task can die before its first hook. On one host the sender knows, and drops a second START.
+        needs_start = settings.runs_on_one_host or not (has_begun and is_sampled)
+        end = [] if state == "START" else [records.task_end(start, state, airflow_state, error)]
+        if state == "COMPLETE":  # else a consumer would take the lack of datasets for the truth
+            end[0].run_facets["extractionError"] = _UNSEEN_END
+        return functools.partial(self._reporter.submit, [start] * needs_start + end, in_task=False)
+
+    @never_raises
+    def _dag_run_changed(self, _mapper: Any, connection: Any, dag_run: Any) -> None:
+        was_running = state_name(_previous(dag_run, "_state")) == "running"
+        state, clear_number = state_name(dag_run.state), _previous(dag_run, "clear_number")
+        was_cleared = clear_number != dag_run.clear_number
+        if was_running == (state == "running") and not was_cleared:
+            return
+        if vars(dag_run).get(REPORTED) == (state, dag_run.clear_number):
+            return
+        dag_run.dag = dag_run.dag or serialized_dag_of(dag_run)
+        engine = connection.engine
+
+        def report() -> None:
+            if vars(dag_run).get(REPORTED) == (state, dag_run.clear_number):  # the hook came after the flush
+                return
+            if was_running and was_cleared:
+                self._dag_runs.abandon(dag_run, clear_number, "A task was cleared: the run goes on under a new id.")
+            if state == "running":
+                self._dag_runs.start(dag_run, dag_run.dag)
+            elif was_running and not was_cleared and state != "queued":
+                with engine.connect() as committed:
+                    self._dag_runs.end(dag_run, committed, "The DAG run was marked by a user.")
+
+        _after_commit(dag_run, report)
+
+    @never_raises
+    def _dag_run_deleted(self, _mapper: Any, _connection: Any, dag_run: Any) -> None:
+        if state_name(dag_run.state) == "running":
+            reason = "The DAG run was deleted."
+            _after_commit(dag_run, lambda: self._dag_runs.abandon(dag_run, dag_run.clear_number, reason))
+
+
+def _previous(row: Any, attribute: str) -> Any:
+    """The value before the change that has not been flushed yet, if there is one."""
+    history = row._sa_instance_state.attrs[attribute].history
+    return history.deleted[0] if history.deleted else None if history.added else getattr(row, attribute)
+
+
+def _after_commit(row: Any, action: Callable[[], object]) -> None:
+    from sqlalchemy import event
+
+    session = session_of(row)
+    if _AFTER_COMMIT not in session.info:
+        session.info[_AFTER_COMMIT] = []
+        event.listen(session, "after_commit", _run_actions)
+        event.listen(session, "after_rollback", lambda rolled_back: rolled_back.info[_AFTER_COMMIT].clear())
+    session.info[_AFTER_COMMIT].append(action)
+
+
+@never_raises
+def _run_actions(session: Any) -> None:
+    actions = session.info[_AFTER_COMMIT]
+    while actions:
+        actions.pop(0)()

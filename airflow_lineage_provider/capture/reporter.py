@@ -1,0 +1,41 @@
+"""The one door from Airflow's processes to the outbox. Nothing passes it unredacted."""
+
+from __future__ import annotations
+
+import dataclasses
+import fnmatch
+import hashlib
+from typing import Any
+
+from airflow_lineage_provider.capture.logs import warn
+from airflow_lineage_provider.capture.redaction import redact_record
+from airflow_lineage_provider.delivery.dispatch import Dispatcher
+from airflow_lineage_provider.record import Record
+from airflow_lineage_provider.settings import Settings
+
+
+@dataclasses.dataclass(repr=False, eq=False)
+class Reporter:
+    settings: Settings
+    dispatcher: Dispatcher
+
+    def redact(self, record: Record) -> Record:
+        return redact_record(record, self.settings)
+
+    def submit(self, records: list[Record], *, in_task: bool) -> list[Record]:
+        """Returns the records as they were written."""
+        redacted = [self.redact(record) for record in records]
+        self.dispatcher.submit(redacted, in_task=in_task)
+        if trouble := self.dispatcher.trouble():
+            warn(trouble)
+        return redacted
+
+    def is_sampled(self, dag_run: Any) -> bool:
+        """Whether the whole DAG run is reported. Every host computes the same answer."""
+        rates = self.settings.sample_rates
+        matches = (rate for pattern, rate in rates.items() if fnmatch.fnmatchcase(dag_run.dag_id, pattern))
+        rate = rates.get(dag_run.dag_id, next(matches, 1))
+        if rate >= 1:
+            return True
+        digest = hashlib.sha256(f"{dag_run.dag_id}/{dag_run.run_id}".encode()).digest()
+        return int.from_bytes(digest[:4], "big") < rate * 2**32

@@ -1,0 +1,165 @@
+"""Lineage that the author stated: `declare`, `report`, a custom extractor's answer, inlets and outlets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from airflow_lineage_provider import authoring
+from airflow_lineage_provider.authoring import DescribedDataset, LineageFunction, TaskLineage
+from airflow_lineage_provider.capture.official.extractors import dataset_from
+from airflow_lineage_provider.capture.task_view import TaskView
+from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.extractors.sql import script_for
+from airflow_lineage_provider.facts import Facts, combine_facts
+from airflow_lineage_provider.model import Column, ColumnEdge, Dataset, DatasetId, Gap, Lineage, Tag
+
+NAMED_ASSETS = "airflow-asset"
+"""The namespace of an asset that has a name and no URI."""
+
+Render = Callable[[str], str]
+
+
+def declarations_of(operator: Any) -> tuple[TaskLineage | LineageFunction, ...]:
+    # A mapped task runs as a new operator; what was declared stays on the DAG's own.
+    in_dag = operator.dag.task_dict.get(operator.task_id) if operator.has_dag() else None
+    return getattr(operator, authoring.DECLARATIONS, None) or getattr(in_dag, authoring.DECLARATIONS, ())
+
+
+def from_declaration(declaration: TaskLineage | LineageFunction, task: TaskView) -> Facts:
+    if isinstance(declaration, TaskLineage):
+        return _facts(declaration, task, lambda text: _render(text, task))
+    lineage = declaration(task.operator)
+    if lineage is None:
+        return Facts()
+    if not isinstance(lineage, TaskLineage):
+        raise LineageError(f"It must return a TaskLineage or None, not a {type(lineage).__name__}.")
+    return _facts(lineage, task)
+
+
+def from_reports(task: TaskView) -> Facts:
+    parts = [_facts(lineage, task) for lineage in list(authoring.reports.values())]
+    if len(parts) > authoring.MAX_REPORTS:
+        parts[-1] = Facts.gap(f"Only the task's first {authoring.MAX_REPORTS:,} different reports were kept.")
+    return combine_facts(parts)
+
+
+def from_lets(task: TaskView) -> Facts:
+    """Inlets and outlets. Airflow allows any object there, so one that names no dataset is passed over."""
+    inlets, outlets = (
+        [each for each in lets or () if not _is_alias(each) and _names_a_dataset(each)]
+        for lets in (task.operator.inlets, task.operator.outlets)
+    )
+    facts = _facts(TaskLineage(inputs=inlets, outputs=outlets), task, lambda text: _render(text, task))
+    for alias in filter(_is_alias, task.operator.outlets or ()):
+        # Only Airflow 3 keeps the context in which the task said what the alias stood for.
+        context = getattr(task.task_instance, "_cached_template_context", None)
+        if context and task.has_ended:
+            events = context["outlet_events"][alias].asset_alias_events
+            facts.known.outputs += [Dataset(_asset_id(event.dest_asset_key.uri)) for event in events]
+        elif task.has_ended:
+            facts.known.gaps.append(Gap(f"The datasets behind the alias {alias.name} are not known."))
+    return facts
+
+
+def _is_alias(value: Any) -> bool:
+    return type(value).__name__ in ("AssetAlias", "DatasetAlias")
+
+
+def _names_a_dataset(value: Any) -> bool:
+    if isinstance(value, str):
+        return "://" in value
+    return hasattr(value, "uri") or dataset_from(value) is not None
+
+
+def _facts(stated: TaskLineage, task: TaskView, render: Render = str) -> Facts:
+    known = Lineage(run_facets={key: dict(body) for key, body in (stated.facets or {}).items()})
+    for values, datasets in ((stated.inputs, known.inputs), (stated.outputs, known.outputs)):
+        for value in _several(values):
+            try:
+                datasets.append(_dataset(value, render))
+            except LineageError as error:
+                known.gaps.append(Gap(str(error)))
+    # With a dataset unread, a bare column name could be pinned on the wrong one.
+    inputs, outputs = ([] if known.gaps else [each.id for each in side] for side in (known.inputs, known.outputs))
+    for target, sources in (stated.columns or {}).items():
+        try:
+            written = _column(render(target), outputs)
+            read = [_column(render(source), inputs) for source in _several(sources)]
+        except LineageError as error:
+            known.gaps.append(Gap(str(error)))
+            continue
+        known.column_edges += [ColumnEdge(*source, *written) for source in read]
+        known.inputs += [Dataset(source) for source, _ in read]
+        known.outputs.append(Dataset(written[0]))
+    parts = [Facts(known)]
+    if stated.sql and stated.conn_id:
+        parts.insert(0, script_for(task, [render(text) for text in _several(stated.sql)], render(stated.conn_id)))
+    elif stated.sql:
+        known.gaps.append(Gap("SQL was declared without the conn_id that it runs on, so its tables have no names."))
+    return combine_facts(parts)
+
+
+def _several(values: Any) -> list[Any]:
+    """One value may stand where a list of them is expected."""
+    is_one = isinstance(values, str | DescribedDataset) or not isinstance(values, Iterable)
+    return [values] if is_one else list(values)
+
+
+def _dataset(value: Any, render: Render) -> Dataset:
+    if isinstance(value, DescribedDataset):
+        types = value.columns if isinstance(value.columns, Mapping) else dict.fromkeys(_several(value.columns))
+        column_tags = [tag for column, tags in value.column_tags.items() for tag in _tags(tags, str(column))]
+        return Dataset(
+            _dataset(value.uri, render).id,
+            columns=[Column(str(name), kind and str(kind)) for name, kind in types.items()],
+            description=value.description and str(value.description),
+            owners=[str(owner) for owner in _several(value.owners)],
+            tags=_tags(value.tags, None) + column_tags,
+            row_count=None if value.rows is None else int(value.rows),
+        )
+    if isinstance(getattr(value, "uri", None), str):
+        return Dataset(_asset_id(render(value.uri)))
+    if isinstance(value, str) or hasattr(value, "__fspath__"):
+        return Dataset(dataset_id(render(str(value))))
+    if found := dataset_from(value):
+        return found
+    raise LineageError(f"A {type(value).__name__} is no dataset. Give a URI, dataset(...) or an asset.")
+
+
+def _asset_id(uri: str) -> DatasetId:
+    return dataset_id(uri) if "://" in uri or uri.startswith("/") else DatasetId(NAMED_ASSETS, uri)
+
+
+def _tags(tags: Any, column: str | None) -> list[Tag]:
+    values = tags if isinstance(tags, Mapping) else dict.fromkeys(_several(tags), "true")
+    return [Tag(str(key), str(value), column) for key, value in values.items()]
+
+
+def _column(text: str, datasets: list[DatasetId]) -> tuple[DatasetId, str]:
+    uri, _, column = text.rpartition("#")
+    if uri:
+        return dataset_id(uri), column
+    if len(set(datasets)) != 1:
+        raise LineageError(f"The column {text!r} could belong to {len(set(datasets))} datasets. Write URI#{text}.")
+    return datasets[0], column
+
+
+def _render(text: str, task: TaskView) -> str:
+    if "{{" not in text and "{%" not in text:
+        return text
+    # Rendered once, so that the end of a run names what its start did.
+    rendered: dict[str, str] = task.notes.setdefault("rendered", {})
+    if text not in rendered:
+        if "context" not in task.notes:
+            if task.task_instance is None:
+                raise LineageError(f"{text!r} is a template, known only at run time.")
+            task.notes["context"] = task.task_instance.get_template_context()
+        # Not the operator's render_template, which would take a URI that ends in .sql for a file to load.
+        environment = task.operator.dag.get_template_env(force_sandboxed=True)
+        try:
+            rendered[text] = environment.from_string(text).render({**task.notes["context"], "task": task.operator})
+        except Exception as error:
+            raise LineageError(f"The template {text!r} could not be rendered: {error}") from None
+    return rendered[text]
