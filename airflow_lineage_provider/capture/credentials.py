@@ -1,0 +1,25 @@
+"""Looks up the Airflow connections that the transport's settings name."""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.delivery.plan import Connection
+from airflow_lineage_provider.errors import LineageError
+
+
+def lookup_connection(conn_id: str) -> Connection:
+    """Never call this on the scheduler's thread: it would commit the scheduler's transaction."""
+    try:
+        from airflow.sdk.bases.hook import BaseHook
+    except ImportError:  # before Airflow 3.1
+        from airflow.hooks.base import BaseHook
+
+    try:
+        connection = BaseHook.get_connection(conn_id)
+        extra = connection.extra_dejson
+    except Exception as error:
+        # A secrets backend's own message may quote what it read.
+        raise LineageError(
+            f"The transport's settings name the Airflow connection {conn_id!r}, which cannot be read "
+            f"({type(error).__name__}). Create it, or correct its id."
+        ) from None
+    return Connection(connection.password, extra if isinstance(extra, dict) else {})

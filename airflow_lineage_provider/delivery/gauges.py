@@ -1,0 +1,77 @@
+"""The numbers that hooks and the sender share: one small file, changed in place so that it works on a full disk."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import struct
+import time
+from typing import NamedTuple
+
+FORMAT = 1
+_LOCK_TRIES = 50
+
+
+class Gauges(NamedTuple):
+    """Stored in this order as little-endian 64-bit integers. Times are nanoseconds since 1970."""
+
+    format: int = FORMAT
+    incoming_bytes: int = 0
+    queued: int = 0
+    queued_bytes: int = 0
+    oldest_queued: int = 0
+    set_aside: int = 0
+    sent: int = 0
+    retried: int = 0
+    dropped: int = 0
+    launched_at: int = 0
+    """When a sender was started that has not answered yet."""
+    unfinished: int = 0
+    """1 from a sender's start until it leaves an empty outbox. Synced, so that it holds after a power cut."""
+    wants_successor: int = 0
+    """1 while the sender asks to be replaced by one with fresh settings and credentials."""
+    sender_pid: int = 0
+
+
+_LAYOUT = struct.Struct(f"<{len(Gauges._fields)}q")
+
+
+def read_gauges(path: str) -> Gauges:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return Gauges()
+    try:
+        return _read(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def change_gauges(path: str, *, add: dict[str, int], put: dict[str, int]) -> None:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        _lock_briefly(descriptor)
+        old = _read(descriptor)
+        if old.format <= FORMAT:
+            sums = {name: max(0, getattr(old, name) + amount) for name, amount in add.items()}
+            os.pwrite(descriptor, _LAYOUT.pack(*old._replace(**sums, **put)), 0)
+        # Closing is not enough: another thread may have forked, and its child would keep the lock.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+    finally:
+        os.close(descriptor)
+
+
+def _read(descriptor: int) -> Gauges:
+    gauges = Gauges._make(_LAYOUT.unpack(os.pread(descriptor, _LAYOUT.size, 0).ljust(_LAYOUT.size, b"\0")))
+    return gauges if gauges.format > 0 else Gauges()
+
+
+def _lock_briefly(descriptor: int) -> None:
+    """A count that is off by one is better than a task that waits for a frozen process."""
+    for _ in range(_LOCK_TRIES):
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.0005)
+        else:
+            return

@@ -1,0 +1,52 @@
+"""Starts our own Python processes: a detached sender, and its resolver."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+
+from airflow_lineage_provider.delivery.outbox import Outbox
+from airflow_lineage_provider.delivery.plan import Plan
+
+PLAN_VARIABLE = "_AIRFLOW_LINEAGE_PLAN"
+_PATH_VARIABLE = "_AIRFLOW_LINEAGE_PATH"
+_SHELL = "/bin/sh"
+# The child imports from where we do: the plugins folder counts, and the working directory does not.
+_BOOT = f"import os,sys;sys.path[:]=os.environ['{_PATH_VARIABLE}'].split(os.pathsep);"
+_BOOT += "__import__(sys.argv[1],fromlist=['main']).main()"
+
+
+def python_command(module: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run a module's `main()`."""
+    path = os.pathsep.join(str(entry) for entry in sys.path if entry)
+    return [sys.executable, "-c", _BOOT, module, *arguments], {**os.environ, _PATH_VARIABLE: path}
+
+
+def launch_sender(outbox: Outbox, plan: Plan, *, successor: bool) -> subprocess.Popen[bytes] | None:
+    """Return at once. Gives the process only where it could not be detached, so that the caller must reap it.
+
+    Airflow waits for whoever holds a task's descriptors, and kills its process group and its descendants.
+    So the sender gets a new session and no descriptor, and the shell that starts it exits.
+    """
+    role = "successor" if successor else "first"
+    command, environment = python_command("airflow_lineage_provider.delivery.sender", outbox.path, role)
+    environment[PLAN_VARIABLE] = json.dumps(plan)
+    detach = os.access(_SHELL, os.X_OK)
+    log = os.open(f"{outbox.path}/sender.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        process = subprocess.Popen(
+            [_SHELL, "-c", '"$@" &', "sh", *command] if detach else command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            start_new_session=True,
+        )
+    finally:
+        os.close(log)
+    if not detach:
+        return process
+    process.wait()
+    return None

@@ -1,0 +1,170 @@
+"""The sender's SQLite file: events that wait for a target, those set aside, and the runs that it has seen.
+
+Every change ends by publishing depth and age to the outbox's gauges, so that hooks never open this file.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from airflow_lineage_provider.delivery.outbox import Outbox, written_at
+
+_SCHEMA = """
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 8388608;
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, target TEXT NOT NULL, source TEXT NOT NULL, run_id TEXT NOT NULL,
+    key TEXT NOT NULL, body BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS events_in_order ON events (target, id, run_id);
+CREATE INDEX IF NOT EXISTS events_by_run ON events (run_id, target);
+CREATE INDEX IF NOT EXISTS events_by_age ON events (source);
+CREATE TABLE IF NOT EXISTS set_aside (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, target TEXT, reason TEXT NOT NULL, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (
+    run_id TEXT PRIMARY KEY, seen REAL NOT NULL, is_open INTEGER NOT NULL, ended TEXT, start BLOB);
+CREATE INDEX IF NOT EXISTS runs_by_age ON runs (seen);
+"""
+_COLUMNS = "id, source, run_id, key, body"
+_BATCH_BYTES = 8 << 20
+_MAX_SET_ASIDE = 10_000
+
+
+class Message(NamedTuple):
+    """One event for one target."""
+
+    id: int
+    source: str
+    """The name of the outbox entry that it came from."""
+    run_id: str
+    key: str
+    """Events with one key are delivered one after another: those of a DAG and its tasks."""
+    body: bytes
+
+
+class SetAside(NamedTuple):
+    id: int
+    time: float
+    target: str | None
+    """None where `body` is a record that gave no events."""
+    reason: str
+    body: bytes
+
+
+class Queue:
+    """Threads may share it. `counts` changes inside a transaction, and reaches the gauges if that commits."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        outbox.gauges()  # refuses a newer format
+        self._outbox = outbox
+        self._lock = threading.RLock()
+        self.counts: Counter[str] = Counter()
+        self._unpublished: Counter[str] = Counter()
+        path = Path(outbox.path, "queue.db")
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT, 0o600))
+        self.db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        try:
+            self.db.executescript(_SCHEMA)
+        except sqlite3.Error:
+            self.db.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self.db.close()
+
+    @contextlib.contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """One that is not `durable` may be undone by a power cut."""
+        with self._lock:
+            self.counts.clear()
+            self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.db.execute("BEGIN IMMEDIATE")
+            with self.db:
+                yield
+            self._unpublished.update(self.counts)
+            (oldest,) = self.db.execute("SELECT min(source) FROM events").fetchone()
+            self._outbox.change(add=self._unpublished, put={"oldest_queued": written_at(oldest or "")})
+            self._unpublished.clear()
+
+    def recount(self) -> None:
+        """A sender that was killed may have left the gauges a step behind."""
+        with self.transaction():
+            queued, size = self.db.execute("SELECT count(*), total(length(body)) FROM events").fetchone()
+            (aside,) = self.db.execute("SELECT count(*) FROM set_aside").fetchone()
+            self._outbox.set(queued=queued, queued_bytes=int(size), set_aside=aside)
+
+    def add(self, target: str, source: str, run_id: str, key: str, body: bytes) -> None:
+        self.db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", (target, source, run_id, key, body))
+        self.counts.update(queued=1, queued_bytes=len(body))
+
+    def remove(self, message: Message) -> None:
+        self.db.execute("DELETE FROM events WHERE id = ?", (message.id,))
+        self.counts.update(queued=-1, queued_bytes=-len(message.body))
+
+    def replace_body(self, message: Message, body: bytes) -> None:
+        self.db.execute("UPDATE events SET body = ? WHERE id = ?", (body, message.id))
+        self.counts.update(queued_bytes=len(body) - len(message.body))
+
+    def put_aside(self, target: str | None, reason: str, body: bytes) -> None:
+        self.db.execute("INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)", (time.time(), target, reason, body))
+        self.counts.update(set_aside=1)
+
+    def forget_aside(self, number: int) -> None:
+        self.counts.update(set_aside=-self.db.execute("DELETE FROM set_aside WHERE id = ?", (number,)).rowcount)
+
+    def trim_aside(self, max_bytes: int) -> int:
+        """Drop the oldest past the limits, and give their number."""
+        dropped = self.db.execute(
+            "DELETE FROM set_aside WHERE id IN (SELECT id FROM (SELECT id, sum(length(body)) OVER newest AS bytes,"
+            " row_number() OVER newest AS place FROM set_aside WINDOW newest AS (ORDER BY id DESC))"
+            " WHERE bytes > ? OR place > ?)",
+            (max_bytes, _MAX_SET_ASIDE),
+        ).rowcount
+        self.counts.update(set_aside=-dropped, dropped=dropped)
+        return dropped
+
+    def aside(self) -> Iterator[SetAside]:
+        last = 0
+        while row := self.db.execute("SELECT * FROM set_aside WHERE id > ? ORDER BY id LIMIT 1", (last,)).fetchone():
+            yield SetAside(*row)
+            last = row[0]
+
+    def oldest(self, target: str, limit: int, skipped_runs: Collection[str] = ()) -> list[Message]:
+        messages: list[Message] = []
+        size = 0
+        with self._lock, contextlib.closing(self._places(target, "ASC")) as places:
+            for number, run_id in places:
+                if run_id not in skipped_runs:
+                    row = self.db.execute(f"SELECT {_COLUMNS} FROM events WHERE id = ?", (number,)).fetchone()
+                    messages.append(Message(*row))
+                    size += len(row[-1])
+                    if len(messages) == limit or size > _BATCH_BYTES:
+                        break
+        return messages
+
+    def first_of_newest_run(self, target: str, skipped_runs: Collection[str]) -> list[Message]:
+        with self._lock, contextlib.closing(self._places(target, "DESC")) as places:
+            run_id = next((run_id for _, run_id in places if run_id not in skipped_runs), None)
+            query = f"SELECT {_COLUMNS} FROM events INDEXED BY events_by_run WHERE run_id = ? AND target = ?"
+            return [Message(*row) for row in self.db.execute(f"{query} ORDER BY id LIMIT 1", (run_id, target))]
+
+    def depths(self) -> dict[str, int]:
+        with self._lock:
+            return dict(self.db.execute("SELECT target, count(*) FROM events GROUP BY target"))
+
+    def give_back_space(self) -> None:
+        with self._lock:
+            self.db.executescript("PRAGMA incremental_vacuum(10000)")
+
+    def _places(self, target: str, direction: str) -> sqlite3.Cursor:
+        return self.db.execute(f"SELECT id, run_id FROM events WHERE target = ? ORDER BY id {direction}", (target,))

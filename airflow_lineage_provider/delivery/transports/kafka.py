@@ -1,0 +1,117 @@
+"""Produces the message that the client's `kafka` transport would, and waits for the broker to acknowledge it."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from airflow_lineage_provider.delivery.client_config import as_text
+from airflow_lineage_provider.delivery.queue import Message
+from airflow_lineage_provider.delivery.targets import spelled_any_way
+from airflow_lineage_provider.delivery.transports.base import (
+    Context,
+    Denied,
+    Failed,
+    Outcome,
+    Refused,
+    TooLarge,
+    Transport,
+    Unavailable,
+)
+from airflow_lineage_provider.model import Json
+
+log = logging.getLogger(__name__)
+
+_ANSWER_SECONDS = 10.0
+
+
+class KafkaTransport(Transport):
+    def __init__(self, config: Json, context: Context) -> None:
+        try:
+            import confluent_kafka
+        except ImportError:
+            raise Unavailable("its driver is missing: pip install 'airflow-lineage-provider[kafka]'") from None
+        self._errors: tuple[type[Exception], ...] = (confluent_kafka.KafkaException,)
+        self._topic = config["topic"]
+        key = spelled_any_way(config, "messageKey")
+        self._key = None if key is None else as_text(key)
+        self._last_error: Any = None
+        options = {"logger": log, "error_cb": self._note_error, **config["config"]}
+        for name in ("acks", "request.required.acks"):
+            if str(options.get(name)) == "0":  # the broker would confirm nothing
+                del options[name]
+        options.pop("delivery.report.only.error", None)
+        if config["type"] == "msk-iam":
+            from openlineage.client.transport.msk_iam import MSKIAMConfig, MSKIAMTransport
+
+            self._producer: Any = MSKIAMTransport(MSKIAMConfig.from_dict(config | {"config": options})).producer
+        else:
+            self._producer = confluent_kafka.Producer(options)
+
+    def send(self, messages: list[Message]) -> list[Outcome]:
+        """In waves that hold one event of each run, so that no end gets past its failed START."""
+        places: Counter[str] = Counter()
+        waves: dict[int, list[Message]] = {}
+        for message in messages:
+            waves.setdefault(places[message.run_id], []).append(message)
+            places[message.run_id] += 1
+        outcomes: list[Outcome] = []
+        for wave in waves.values():
+            outcomes += self._send_wave(wave)
+            if any(outcome.failure for outcome in outcomes):
+                break
+        return outcomes
+
+    def check(self) -> str:
+        try:
+            topics = self._producer.list_topics(timeout=_ANSWER_SECONDS).topics
+        except self._errors as error:
+            self._producer.poll(0)
+            raise _failure(self._last_error or error.args[0]) from None
+        return "the brokers answer" + ("" if self._topic in topics else ", but the topic does not exist yet")
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._producer.flush(0)
+
+    def _send_wave(self, wave: list[Message]) -> list[Outcome]:
+        errors: dict[int, Any] = {}
+
+        def note(number: int, error: Any, _: object) -> None:
+            errors[number] = error
+
+        for message in wave:
+            try:
+                key = self._key or message.key
+                self._producer.produce(self._topic, message.body, key, on_delivery=partial(note, message.id))
+            except self._errors as error:
+                errors[message.id] = error.args[0]
+        if self._producer.flush(_ANSWER_SECONDS):
+            self.close()  # what the producer still holds would be sent on top of our own retry
+        outcomes = [Outcome(message, self._failure_of(errors.get(message.id, "unanswered"))) for message in wave]
+        if not any(outcome.failure for outcome in outcomes):
+            self._last_error = None
+        return outcomes
+
+    def _failure_of(self, error: Any) -> Failed | None:
+        if error is None:
+            return None
+        if isinstance(error, str) or error.name() in ("_PURGE_QUEUE", "_PURGE_INFLIGHT", "_MSG_TIMED_OUT"):
+            return _failure(self._last_error) if self._last_error else Unavailable("the brokers do not answer")
+        return _failure(error)
+
+    def _note_error(self, error: Any) -> None:
+        if error.name() != "_ALL_BROKERS_DOWN":  # follows each of the errors that say why
+            self._last_error = error
+
+
+def _failure(error: Any) -> Failed:
+    name, reason = error.name(), error.str().partition(" (after ")[0]
+    if name in ("MSG_SIZE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"):
+        return TooLarge(reason)
+    if name == "INVALID_RECORD":
+        return Refused(reason)
+    # Like one that was denied, a producer with a fatal error must be made anew.
+    return Denied(reason) if "AUTH" in name or error.fatal() else Unavailable(reason)
