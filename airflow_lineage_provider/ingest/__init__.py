@@ -1,0 +1,1 @@
+"""Brings other producers' events into the store, from files and from Kafka."""
