@@ -1,0 +1,255 @@
+"""The sources of one expression's value."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_lineage_provider.model import EdgeKind
+from airflow_lineage_provider.resolve.sql import projections, queries
+from airflow_lineage_provider.resolve.sql.dialects import words
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Doubt,
+    Field,
+    Node,
+    Relation,
+    compose,
+    derive,
+    member,
+    merge,
+    record_of,
+)
+from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
+
+Expr = exp.Expression
+Step = tuple[Any, EdgeKind]
+"""A child to visit, a list of them or None, with the kind of the step to it."""
+
+# By sqlglot's class name, or by the function's own for those that sqlglot does not know; without underscores.
+_HASHES = words(
+    "md5 md5digest md5numberlower64 md5numberupper64 sha sha1 sha1digest sha2 sha2digest sha224 sha256 sha384 sha512 "
+    "hash hashbytes hashtext hashtextextended hashagg standardhash orahash farmfingerprint fnvhash xxhash64 crc32 "
+    "murmur332hash murmur3 digest hmac hmacsha256 hmacmd5 crypt checksum binarychecksum funcsha1 cityhash64 "
+    "mask maskhash"
+)
+_COUNTS = words("count countif countbig approxdistinct approxcountdistinct hll")
+_AGGREGATES = words(
+    "jsonagg jsonbagg jsonarrayagg jsonobjectagg jsonbobjectagg xmlagg every mode listagg collectlist collectset "
+    "arbitrary mapagg multimapagg histogram total stdev stdevp bitand_agg hashagg objectagg rangeagg percentile "
+    "percentileapprox arrayconcatagg groupconcat countbig"
+)
+_NAVIGATION = words("lag lead firstvalue lastvalue nthvalue")
+_ORDERED_SETS = words("percentilecont percentiledisc mode approxpercentile")
+_DATE_PART_FIRST = words(
+    "dateadd datediff datediffbig datepart datename datetrunc timeadd timediff timestampadd timestampdiff "
+    "datebucket pgdatepart"
+)
+_DATE_PARTS = words(
+    "year years quarter month months week weeks day days hour hours minute minutes second seconds millisecond "
+    "microsecond nanosecond epoch dow doy isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm dd wk hh mi ss ms"
+)
+_WITHOUT_SOURCES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier, exp.Var, exp.Star, exp.JSONPath)
+
+
+def value(root: Expr | list[Expr] | None, scope: Scope, kind: EdgeKind = "IDENTITY") -> Node:
+    """Walks with a stack of its own, as a chain of thousands of ORs is as deep as it is long."""
+    found: list[Node] = []
+    stack: list[tuple[Any, EdgeKind, bool]] = [(root, "IDENTITY", False)]
+    while stack:
+        node, path, masking = stack.pop()
+        if isinstance(node, list):
+            stack += [(child, path, masking) for child in reversed(node)]
+            continue
+        if not isinstance(node, Expr):
+            continue
+        resolve, expand = _rules(type(node))
+        if resolve and (resolved := resolve(node, scope)):
+            found.append(derive(path, [resolved], masking))
+        elif expand:
+            if isinstance(node, exp.Func):
+                name = function_name(node)
+                masking = masking or name in _HASHES or name in _COUNTS
+            steps = [(child, compose(path, step), masking) for child, step in expand(node, scope) if child]
+            stack += reversed(steps)
+    return derive(kind, found)
+
+
+def function_name(node: Expr) -> str:
+    return node.name.lower().replace("_", "") if isinstance(node, exp.Anonymous) else node.key
+
+
+def is_aggregate(node: Expr) -> bool:
+    name = function_name(node)
+    return name in _AGGREGATES or (isinstance(node, exp.AggFunc) and name not in _NAVIGATION)
+
+
+def _column(node: exp.Column, scope: Scope) -> Node:
+    if isinstance(node.this, exp.Star):
+        return record_of(Relation(projections.expand_star(node, scope)))
+    if isinstance(node.this, exp.Parameter):
+        source = scope.source(name_of(node)[:-1]) if node.table else None
+        return _by_number(node.this.name, [source] if source else scope.sources) or CONSTANT
+    return scope.column(name_of(node)).node
+
+
+def _parameter(node: Expr, scope: Scope) -> Node:
+    name, variables = node.name.lower(), scope.session.variables
+    if scope.dialect.name == "snowflake" and isinstance(node, exp.Parameter) and name.isdigit():
+        return _by_number(name, scope.sources) or CONSTANT
+    return variables.get("@" + name) or variables.get(name) or CONSTANT
+
+
+def _by_number(number: str, sources: list[Source]) -> Node | None:
+    if not number.isdigit() or len(sources) != 1:
+        return None
+    relation, index = sources[0].relation, int(number) - 1
+    if sources[0].table and sources[0].table.kind == "FILE":
+        return CONSTANT
+    if 0 <= index < len(relation.items) and all(isinstance(item, Field) for item in relation.items[: index + 1]):
+        return relation.nodes()[index]
+    return Doubt(f"The name of column ${number} is unknown.")
+
+
+def _dot(node: exp.Dot, scope: Scope) -> Node | None:
+    if isinstance(node.expression, exp.Func):  # A function's schema is no column.
+        is_schema = not isinstance(node.this, exp.Column) or not (node.this.table and scope.dialect.name == "tsql")
+        return value(node.expression, scope) if is_schema and not isinstance(node.this, exp.Func | exp.Paren) else None
+    if isinstance(node.expression, exp.Star):
+        return record_of(Relation(projections.expand_star(node, scope)))
+    field = scope.field(word_of(node.expression), CONSTANT)
+    return member(value(node.this, scope), field.name or "", field.key or "")
+
+
+def _subquery(node: Expr, scope: Scope) -> Node:
+    relation = queries.query(node, scope)
+    select = node.unnest() if isinstance(node, exp.Subquery) else node
+    is_record = select.args.get("kind") == "STRUCT" or len(relation.items) > 1
+    return merge(record_of(relation) if is_record else merge(*relation.nodes()), relation.rows)
+
+
+def _exists(node: exp.Exists, scope: Scope) -> Node | None:
+    if not isinstance(node.this, exp.Query):  # Spark's function over arrays
+        return None
+    return derive("CONDITIONAL", [queries.query(node.this, scope).rows])
+
+
+def _struct(node: exp.Struct, scope: Scope) -> Node:
+    return record_of(Relation([item for each in node.expressions for item in projections.project(each, scope)]))
+
+
+def _lambda(node: exp.Lambda, scope: Scope) -> Node:
+    inner = scope.child()
+    for parameter in node.expressions:
+        field = scope.field(word_of(parameter), CONSTANT)
+        inner.aliases[field.key or ""] = field
+    return value(node.this, inner)
+
+
+def _star_argument(node: exp.Star, scope: Scope) -> Node:
+    parent = node.parent.parent if isinstance(node.parent, exp.Distinct) else node.parent
+    if parent is None or function_name(parent) in _COUNTS or not isinstance(parent, exp.Func | exp.StarMap):
+        return CONSTANT
+    return record_of(Relation(projections.expand_star(node, scope)))
+
+
+def _children(node: Expr, scope: Scope) -> Iterator[Step]:
+    for child in node.args.values():
+        yield child, "TRANSFORMATION"
+
+
+def _function(node: Expr, scope: Scope) -> Iterator[Step]:
+    kind: EdgeKind = "AGGREGATION" if is_aggregate(node) else "TRANSFORMATION"
+    name = function_name(node)
+    if name in _COUNTS and isinstance(node.this, exp.Column) and node.this.is_star:
+        return
+    if name == "values" and node.expressions and (inserted := scope.source(projections.INSERTED)):
+        # MySQL's VALUES(column) in ON DUPLICATE KEY UPDATE
+        yield exp.Column(this=node.expressions[0].copy(), table=exp.to_identifier(inserted.qualifier[0])), "IDENTITY"
+        return
+    for key, child in node.args.items():
+        if key == "expressions" and name in _DATE_PART_FIRST and child and _is_date_part(child[0]):
+            child = child[1:]
+        if not (key in ("unit", "part") and _is_date_part(child)):
+            yield child, kind
+
+
+def _is_date_part(node: Any) -> bool:
+    return isinstance(node, exp.Column) and not node.table and node.name.lower() in _DATE_PARTS
+
+
+def _passing(**kinds: EdgeKind) -> Callable[[Expr, Scope], Iterator[Step]]:
+    """Visit only these arguments."""
+    return lambda node, scope: ((node.args.get(key), kind) for key, kind in kinds.items())
+
+
+def _window(node: Expr, scope: Scope) -> Iterator[Step]:
+    yield node.this, "TRANSFORMATION"
+    window: Expr | None = node
+    for _ in range(len(scope.windows) + 1):  # A named window can build on another.
+        if window is None:
+            break
+        for key in ("partition_by", "order", "spec"):
+            yield window.args.get(key), "WINDOW"
+        window = scope.windows.get(window.alias.lower())
+
+
+def _within_group(node: Expr, scope: Scope) -> Iterator[Step]:
+    yield node.this, "AGGREGATION"
+    if function_name(node.this) in _ORDERED_SETS:  # These return one of the values that they sort.
+        yield node.expression.expressions, "AGGREGATION"
+    else:
+        yield node.expression, "SORT"
+
+
+def _decode(node: Expr, scope: Scope) -> Iterator[Step]:
+    last = len(node.expressions) - 1
+    for index, child in enumerate(node.expressions):
+        is_result = index > 0 and (index % 2 == 0 or index == last)
+        yield child, "TRANSFORMATION" if is_result else "CONDITIONAL"
+
+
+_RESOLVERS: dict[type, Callable[[Any, Scope], Node | None]] = {
+    exp.Column: _column,
+    exp.Parameter: _parameter,
+    exp.Placeholder: _parameter,
+    exp.Dot: _dot,
+    exp.Query: _subquery,
+    exp.Values: _subquery,
+    exp.Exists: _exists,
+    exp.Struct: _struct,
+    exp.Lambda: _lambda,
+    exp.Star: _star_argument,
+    exp.Columns: lambda node, scope: Doubt("COLUMNS(...) inside an expression is not expanded."),
+}
+_EXPANDERS: dict[type, Callable[[Any, Scope], Iterator[Step]]] = {
+    exp.Alias: _passing(this="IDENTITY"),
+    exp.Paren: _passing(this="IDENTITY"),
+    exp.Ordered: _passing(this="IDENTITY"),
+    exp.Kwarg: _passing(expression="IDENTITY"),
+    exp.Case: _passing(this="CONDITIONAL", ifs="TRANSFORMATION", default="TRANSFORMATION"),
+    exp.If: _passing(this="CONDITIONAL", true="TRANSFORMATION", false="TRANSFORMATION"),
+    exp.Nvl2: _passing(this="CONDITIONAL", true="TRANSFORMATION", false="TRANSFORMATION"),
+    exp.Filter: _passing(this="AGGREGATION", expression="CONDITIONAL"),
+    exp.Order: _passing(this="IDENTITY", expressions="SORT"),
+    exp.HavingMax: _passing(this="IDENTITY", expression="SORT"),
+    exp.Collate: _passing(this="TRANSFORMATION"),
+    exp.NextValueFor: _passing(),
+    exp.DecodeCase: _decode,
+    exp.Window: _window,
+    exp.WithinGroup: _within_group,
+    exp.Func: _function,
+}
+
+
+@functools.cache
+def _rules(
+    node_type: type,
+) -> tuple[Callable[[Any, Scope], Node | None] | None, Callable[[Any, Scope], Iterator[Step]] | None]:
+    resolve = next((_RESOLVERS[base] for base in node_type.__mro__ if base in _RESOLVERS), None)
+    if issubclass(node_type, _WITHOUT_SOURCES):
+        return resolve, None
+    return resolve, next((_EXPANDERS[base] for base in node_type.__mro__ if base in _EXPANDERS), _children)

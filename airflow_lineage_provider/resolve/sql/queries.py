@@ -1,0 +1,307 @@
+"""The columns and rows of a query: SELECT, set operations, VALUES and CTEs. Each is resolved once."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_provider.model import EdgeKind
+from airflow_lineage_provider.resolve.sql import expressions, pivots, projections, sources, writes
+from airflow_lineage_provider.resolve.sql.dialects import Word
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Derived,
+    Doubt,
+    Field,
+    Item,
+    Node,
+    Relation,
+    Wildcard,
+    derive,
+    merge,
+)
+from airflow_lineage_provider.resolve.sql.limits import MAX_COLUMNS, Unreadable
+from airflow_lineage_provider.resolve.sql.scope import Cte, Scope, Source, word_of
+
+Expr = exp.Expression
+_VALUES_NAMES = {"spark": "col{}", "databricks": "col{}", "hive": "col{}", "duckdb": "col{}", "mysql": "column_{}"}
+
+
+def query(node: Expr, outer: Scope) -> Relation:
+    scope = with_ctes(node, outer)
+    relation = _body(node, scope)
+    unused = unused_ctes(scope, outer)
+    return relation if unused is CONSTANT else Relation(relation.items, merge(relation.rows, unused))
+
+
+def with_ctes(node: Expr, outer: Scope) -> Scope:
+    clause = node.args.get("with_")
+    if not clause:
+        return outer
+    scope = outer.child()
+    # These need no keyword for recursion.
+    may_recurse = clause.args.get("recursive") or outer.dialect.name in ("tsql", "oracle", "snowflake", "sqlite")
+    for cte in _in_order_of_need(clause, scope):
+        alias, body = cte.args["alias"], cte.this
+        key, since = scope.alias_key(word_of(alias.this)), len(scope.trace.mentions)
+        is_write = isinstance(body, writes.WRITES)
+        if is_write:
+            relation = writes.write(body, scope)
+        elif may_recurse and isinstance(body.unnest(), exp.Union):
+            relation = _recursive(body.unnest(), key, alias.columns, scope)
+        else:
+            relation = query(body, scope)
+        relation = renamed(relation, alias.columns, scope)
+        extra = [clause.args.get("search"), clause.args.get("cycle")]
+        added = [each.args.get(arg) for each in extra if each for arg in ("expression", "using")]
+        items = relation.items + [scope.field(word_of(name), CONSTANT) for name in added if name]
+        rows = merge(relation.rows, scope.trace.mentioned(since))
+        scope.ctes[key] = Cte(Relation(items, rows, base=relation.base), used=is_write)
+    return scope
+
+
+def unused_ctes(scope: Scope, outer: Scope) -> Node:
+    if scope is outer:
+        return CONSTANT
+    return derive("REFERENCE", [cte.relation.rows for cte in scope.ctes.values() if not cte.used])
+
+
+def renamed(relation: Relation, names: list[Expr], scope: Scope) -> Relation:
+    """Apply an alias's column list, which may be shorter than the relation."""
+    if not names:
+        return relation
+    nodes = relation.by_position(len(names))
+    items: list[Item] = [scope.field(word_of(name), node) for name, node in zip(names, nodes, strict=False)]
+    rest = relation.items[len(names) :]
+    if any(isinstance(item, Wildcard) for item in relation.items[: len(names)]):
+        rest = []
+    return Relation(items + rest, relation.rows, base=relation.base)
+
+
+def _in_order_of_need(clause: exp.With, scope: Scope) -> list[exp.CTE]:
+    """Under RECURSIVE, a CTE can read one that is written after it."""
+    ctes: list[exp.CTE] = clause.expressions
+    if not clause.args.get("recursive") or len(ctes) < 2:
+        return ctes
+    waiting = {scope.alias_key(word_of(cte.args["alias"].this)): cte for cte in ctes}
+    ordered: list[exp.CTE] = []
+
+    def visit(key: str) -> None:
+        if cte := waiting.pop(key, None):
+            for table in cte.find_all(exp.Table):
+                if isinstance(table.this, exp.Identifier) and not table.db:
+                    visit(scope.alias_key(word_of(table.this)))
+            ordered.append(cte)
+
+    for key in list(waiting):
+        visit(key)
+    return ordered
+
+
+def _recursive(body: exp.Union, key: str, names: list[Expr], outer: Scope) -> Relation:
+    """The later branches read nodes that are filled in afterwards, which closes the loop in one pass."""
+    scope = with_ctes(body, outer).child()
+    first, steps = _branches(body)
+    anchor = query(first, scope)
+    start = renamed(anchor, names, scope)
+    loops = [Derived("IDENTITY", False, ()) for _ in start.items]
+    rows = Derived("IDENTITY", False, ())
+    items = [
+        item._replace(node=loop) if isinstance(item, Field) else item
+        for item, loop in zip(start.items, loops, strict=True)
+    ]
+    scope.ctes[key] = Cte(Relation(items, rows))
+    result = _combine(anchor, steps, scope)
+    for loop, node in zip(loops, result.by_position(len(loops)), strict=False):
+        loop.parts = (node,)
+    rows.parts = (result.rows,)
+    return result
+
+
+def _body(node: Expr, scope: Scope) -> Relation:
+    if isinstance(node, exp.Select):
+        return select(node, scope.child(node))
+    if isinstance(node, exp.SetOperation):
+        first, steps = _branches(node)
+        return _sorted(_combine(query(first, scope), steps, scope), node, scope)
+    if isinstance(node, exp.Values):
+        return _values(node, scope)
+    if isinstance(node, exp.Subquery | exp.Paren) and not (node.args.get("joins") or node.args.get("pivots")):
+        return _sorted(query(node.this, scope), node, scope)
+    if isinstance(node, exp.Pivot):
+        return pivots.pivot_statement(node, scope)
+    if isinstance(node, writes.WRITES):
+        return writes.write(node, scope)
+    if isinstance(node, exp.Table | exp.Subquery | exp.Unnest | exp.Lateral):
+        inner = scope.child(node)
+        sources.add_source(node, inner)
+        return Relation(inner.star, merge(*inner.rows))
+    raise Unreadable(f"A query was expected, not {node.key.upper()}.")
+
+
+def select(node: Expr, scope: Scope) -> Relation:
+    args, rows = node.args, scope.rows
+    sources.add_from_clause(node, scope)
+    scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
+    items: list[Item] = []
+    aliases: dict[str, Field] = {}
+    if scope.dialect.lateral_aliases:
+        scope.aliases = aliases
+    for each in node.expressions:
+        items += projections.project(each, scope)
+        if len(items) > MAX_COLUMNS:
+            raise Unreadable(f"A query has more than the limit of {MAX_COLUMNS:,} columns.")
+        if isinstance(each, exp.Alias) and isinstance(last := items[-1], Field) and last.key:
+            aliases.setdefault(last.key, last)
+    result = Relation(projections.without(items, args.get("exclude") or [], scope))
+    if scope.dialect.name == "sqlite":
+        scope.aliases = aliases
+    rows += [expressions.value(args[key], scope, "FILTER") for key in ("prewhere", "where") if args.get(key)]
+    rows.append(expressions.value(args.get("connect"), scope, "JOIN"))
+    scope.aliases = aliases
+    if group := args.get("group"):
+        rows.append(_grouping(group, node, result, scope))
+    if (distinct := args.get("distinct")) and (on := distinct.args.get("on")):
+        rows.append(_keys(on.expressions or [on], "GROUP_BY", result, scope))
+    rows += [expressions.value(args[key], scope, "FILTER") for key in ("having", "qualify") if args.get(key)]
+    rows.append(_ordering(node, result, scope))
+    for window in scope.windows.values():
+        expressions.value([*window.args.get("partition_by", []), window.args.get("order")], scope)
+    result.rows = merge(*rows)
+    if len(scope.sources) == 1:
+        result.base = scope.sources[0].table or scope.sources[0].relation.base
+    return result
+
+
+def _grouping(group: exp.Group, node: Expr, result: Relation, scope: Scope) -> Node:
+    if group.args.get("all") and not group.expressions and len(result.items) == len(node.expressions):
+        keys = [
+            each
+            for item, each in zip(node.expressions, result.nodes(), strict=True)
+            if not any(isinstance(part, exp.Window) or expressions.is_aggregate(part) for part in item.walk())
+        ]
+        return derive("GROUP_BY", keys)
+    stack, flat = list(group.iter_expressions()), []
+    while stack:
+        key = stack.pop()
+        if isinstance(key, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            stack += key.expressions
+        else:
+            flat.append(key)
+    return _keys(flat[::-1], "GROUP_BY", result, scope, outputs_first=False)
+
+
+def _ordering(node: Expr, result: Relation, scope: Scope) -> Node:
+    nodes = []
+    for key in ("order", "sort", "cluster", "distribute"):
+        if clause := node.args.get(key):
+            nodes.append(_keys(clause.expressions, "SORT", result, scope))
+    nodes += [expressions.value(node.args[key], scope, "FILTER") for key in ("limit", "offset") if node.args.get(key)]
+    return merge(*nodes)
+
+
+def _keys(keys: list[Expr], kind: EdgeKind, result: Relation, scope: Scope, outputs_first: bool = True) -> Node:
+    """Grouping or sort keys, which can name a select item by its position or its alias."""
+    nodes: list[Node] = []
+    by_position: list[Node] | None = None
+    for key in keys:
+        key = key.this if isinstance(key, exp.Ordered) else key
+        bare = scope.alias_key(word_of(key)) if isinstance(key, exp.Column) and not key.table else None
+        if isinstance(key, exp.Literal) and key.is_int:
+            if by_position is None:
+                by_position = result.by_position(MAX_COLUMNS if result.wildcards else 0)
+            nodes += by_position[int(key.name) - 1 : int(key.name)]
+        elif bare and outputs_first and bare in result.fields:
+            nodes.append(result.fields[bare].node)
+        elif isinstance(key, exp.Var | exp.Column) and key.name.upper() == "ALL":
+            nodes += result.nodes()
+        else:
+            nodes.append(expressions.value(key, scope))
+    return derive(kind, nodes)
+
+
+def _sorted(relation: Relation, node: Expr, outer: Scope) -> Relation:
+    """Apply the clauses that follow a set operation or a bracketed query."""
+    if not any(node.args.get(key) for key in ("order", "limit", "offset")):
+        return relation
+    scope = outer.child()
+    scope.add(Source((), relation))
+    return Relation(relation.items, merge(relation.rows, _ordering(node, relation, scope)))
+
+
+def _branches(node: exp.SetOperation) -> tuple[Expr, list[exp.SetOperation]]:
+    steps = [node]
+    while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):
+        steps.append(left)
+    return left, steps[::-1]
+
+
+def _combine(result: Relation, steps: list[exp.SetOperation], scope: Scope) -> Relation:
+    is_subtracted = False
+    for step in steps:
+        right = query(step.expression, scope)
+        # INTERSECT binds tighter, though the parser reads from left to right.
+        is_subtracted = isinstance(step, exp.Except) or (is_subtracted and isinstance(step, exp.Intersect))
+        if is_subtracted:
+            result = Relation(result.items, merge(result.rows, derive("FILTER", [*right.nodes(), right.rows])))
+        else:
+            items = _by_name(result, right) if step.args.get("by_name") else _by_position(result, right)
+            result = Relation(items, merge(result.rows, right.rows))
+    return result
+
+
+def _by_position(left: Relation, right: Relation) -> list[Item]:
+    if not left.wildcards:
+        nodes = right.by_position(len(left.items))
+        nodes += [CONSTANT] * (len(left.items) - len(nodes))
+        return [
+            Field(item.name, item.key, merge(item.node, node))
+            for item, node in zip(left.items, nodes, strict=False)
+            if isinstance(item, Field)
+        ]
+    owners = [[item.owner if isinstance(item, Wildcard) else None for item in side.items] for side in (left, right)]
+    if owners[0] == owners[1]:  # The same unknown columns stand in the same places.
+        return [_united(ours, theirs) for ours, theirs in zip(left.items, right.items, strict=True)]
+    doubt = Doubt(f"The columns of {left.wildcards[0].owner} are unknown, so a set operation's cannot be paired.")
+    unknown = Wildcard("", lambda name, key: doubt)
+    same_shape = [owner is None for owner in owners[0]] == [owner is None for owner in owners[1]]
+    return [
+        _united(item, right.items[index] if same_shape and isinstance(item, Field) else unknown)
+        for index, item in enumerate(left.items)
+    ]
+
+
+def _by_name(left: Relation, right: Relation) -> list[Item]:
+    items: list[Item] = []
+    for ours, theirs in ((left, right), (right, left)):
+        for item in ours.items:
+            if isinstance(item, Field) and (ours is left or item.key not in left.fields):
+                other = theirs.fields.get(item.key)
+                items.append(_united(item, other) if other else item)
+    wildcards = left.wildcards + right.wildcards
+    if len(left.wildcards) == len(right.wildcards) == 1:
+        wildcards = [_united(*wildcards)]  # type: ignore[list-item]
+    return items + list(wildcards)
+
+
+def _united(ours: Item, theirs: Item) -> Item:
+    def other(name: str, key: str) -> Node:
+        return theirs.node if isinstance(theirs, Field) else theirs.lookup(name, key)
+
+    if isinstance(ours, Field):
+        return ours._replace(node=merge(ours.node, other(ours.name or "", ours.key or "")))
+    lookup = ours.lookup
+    return ours._replace(lookup=lambda name, key: merge(lookup(name, key), other(name, key)))
+
+
+def _values(node: exp.Values, scope: Scope) -> Relation:
+    columns: list[list[Node]] = []
+    for row in node.expressions:
+        for index, cell in enumerate(row.expressions if isinstance(row, exp.Tuple | exp.Anonymous) else [row]):
+            if index == len(columns):
+                columns.append([])
+            columns[index].append(expressions.value(cell, scope))
+    pattern = _VALUES_NAMES.get(scope.dialect.name, "column{}")
+    first = 0 if scope.dialect.name in ("duckdb", "mysql") else 1
+    return Relation(
+        [scope.field(Word(pattern.format(number)), merge(*cells)) for number, cells in enumerate(columns, first)]
+    )

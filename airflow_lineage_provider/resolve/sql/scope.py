@@ -1,0 +1,229 @@
+"""What the names in one query level mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, Name, Word, is_unknown
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Doubt,
+    Field,
+    Item,
+    Node,
+    Read,
+    Relation,
+    ask,
+    derive,
+    member,
+    record_of,
+)
+from airflow_lineage_provider.resolve.sql.session import Session
+from airflow_lineage_provider.resolve.sql.tables import Table
+
+
+class Source(NamedTuple):
+    """An item of a FROM clause."""
+
+    qualifier: tuple[str, ...]
+    """The keys of its alias, or of its table's full name."""
+    relation: Relation
+    table: Table | None = None
+
+
+@dataclass
+class Trace:
+    """What the scopes of one statement share."""
+
+    session: Session
+    text: str
+    """As the parser saw it."""
+    mentions: list[Node] = field(default_factory=list)
+    """Every table and column that was named, whether or not it reaches the result."""
+
+    def mentioned(self, since: int = 0) -> Node:
+        node = derive("REFERENCE", self.mentions[since:])
+        del self.mentions[since:]
+        return node
+
+
+@dataclass(eq=False)
+class Cte:
+    relation: Relation
+    used: bool = False
+
+
+class Scope:
+    def __init__(self, trace: Trace, parent: Scope | None = None, query: exp.Expression | None = None) -> None:
+        self.trace, self.parent, self.query = trace, parent, query
+        self.session, self.dialect = trace.session, trace.session.dialect
+        self.ctes: dict[str, Cte] = {}
+        self.sources: list[Source] = []
+        self.star: list[Item] = []
+        self.merged: dict[str, Field] = {}
+        """The columns of USING and NATURAL joins."""
+        self.rows: list[Node] = []
+        self.aliases: dict[str, Field] = {}
+        """The select items that the clause being read can name."""
+        self.windows: dict[str, exp.Window] = {}
+        self._by_name: dict[str, list[Source]] = {}
+        self._qualified: dict[str, set[str]] | None = None
+
+    def child(self, query: exp.Expression | None = None) -> Scope:
+        return Scope(self.trace, self, query)
+
+    def chain(self) -> list[Scope]:
+        scopes = [self]
+        while scopes[-1].parent:
+            scopes.append(scopes[-1].parent)
+        return scopes
+
+    def field(self, word: Word, node: Node) -> Field:
+        name = self.dialect.columns.spell(*word)
+        return Field(name, self.dialect.columns.key(name), node)
+
+    def alias_key(self, word: Word) -> str:
+        return self.dialect.columns.key(self.dialect.columns.spell(*word))
+
+    def add(self, source: Source, qualified_only: bool = False) -> None:
+        if source.qualifier:
+            self._by_name.setdefault(source.qualifier[-1], []).append(source)
+        if not qualified_only:
+            self.sources.append(source)
+            self.star += source.relation.items
+
+    def clear(self) -> None:
+        self.sources, self.star, self.merged, self._by_name = [], [], {}, {}
+
+    def cte(self, word: Word) -> Cte | None:
+        key = self.alias_key(word)
+        return next((scope.ctes[key] for scope in self.chain() if key in scope.ctes), None)
+
+    def source(self, name: Name) -> Source | None:
+        keys = tuple([self.alias_key(word) for word in name])
+        scope: Scope | None = self
+        while scope:
+            for source in scope._by_name.get(keys[-1], ()):
+                if source.qualifier[-len(keys) :] == keys:
+                    return source
+            scope = scope.parent
+        return None
+
+    def column(self, name: Name) -> Field:
+        """Resolve `column`, `table.column` and their longer forms, which may end in a struct's fields."""
+        found, used = None, 1
+        for length in range(min(len(name) - 1, 3), 0, -1):
+            if source := self.source(name[:length]):
+                found, used = self._qualified_column(source, name[length]), length + 1
+                break
+        if found is None:
+            found = self._unqualified_column(name)
+        self.trace.mentions.append(found.node)
+        for word in name[used:]:
+            part = self.field(word, CONSTANT)
+            found = part._replace(node=member(found.node, part.name or "", part.key or ""))
+        return found
+
+    def own_column(self, name: str, key: str, sources: list[Source] | None = None) -> Field | None:
+        """A column of this level's FROM clause."""
+        sources = self.sources if sources is None else sources
+        return self._known_column(key, sources) or self._unknown_column(name, key, sources)
+
+    def _qualified_column(self, source: Source, word: Word) -> Field:
+        name = self.dialect.columns.spell(*word)
+        key, relation = self.dialect.columns.key(name), source.relation
+        if found := relation.fields.get(key):
+            return found
+        if is_unknown(name):
+            return Field(None, None, Doubt("A column's name holds a variable or a masked part."))
+        if name.lower() in self.dialect.built_in_values and name.lower() not in ("user", "default", "level", "uid"):
+            return Field(name, key, CONSTANT)
+        if found := ask(relation.wildcards, name, key):
+            return found
+        if relation.fallback:
+            return Field(name, key, member(relation.fallback, name, key))
+        if source.table and source.table.entry:  # The text proves it: the catalog may be out of date.
+            return Field(name, key, Read(source.table, source.table.id, name, None))
+        return Field(name, key, Doubt(f"Column {name} was not found in {'.'.join(source.qualifier)}."))
+
+    def _unqualified_column(self, whole_name: Name) -> Field:
+        word, dialect = whole_name[0], self.dialect
+        name = dialect.columns.spell(*word)
+        key, scopes = dialect.columns.key(name), self.chain()
+        if is_unknown(name):
+            doubt = Doubt("A column's name holds a variable or a masked part.")
+            return Field(None, None, CONSTANT if name == PARAMETER else doubt)
+        variable = self.session.variables.get(name.lower())
+        if len(whole_name) > 1 and not dialect.structs:
+            if variable or whole_name[-1].text.lower() in ("nextval", "currval"):
+                return Field(name, key, variable or CONSTANT)
+            return Field(name, key, Doubt(f"No table of the query is called {name}."))
+        is_built_in = name.lower() in dialect.built_in_values and (not word.quoted or name[0] == "$")
+        for scope in scopes:
+            if found := scope._known_column(key, scope.sources) or scope.aliases.get(key):
+                return found
+            if dialect.whole_rows and key in scope._by_name:
+                relation = scope._by_name[key][0].relation
+                return Field(name, key, relation.fallback or record_of(relation))
+            if not (variable or is_built_in) and (found := scope._unknown_column(name, key, scope.sources)):
+                return found
+        if variable or is_built_in:
+            return Field(name, key, variable or CONSTANT)
+        for scope in scopes:
+            fallbacks = [source.relation.fallback for source in scope.sources if source.relation.fallback]
+            if len(fallbacks) == 1:
+                return Field(name, key, member(fallbacks[0], name, key))
+        if word.quoted and dialect.name == "sqlite":  # It takes an unknown quoted name as a string.
+            return Field(name, key, CONSTANT)
+        return Field(name, key, Doubt(f"Column {name} was not found in the tables of its query."))
+
+    def _known_column(self, key: str, sources: list[Source]) -> Field | None:
+        if key in self.merged and sources is self.sources:
+            return self.merged[key]
+        for source in sources:
+            if found := source.relation.fields.get(key):
+                return found
+        return None
+
+    def _unknown_column(self, name: str, key: str, sources: list[Source]) -> Field | None:
+        sources = [source for source in sources if source.relation.wildcards]
+        if len(sources) > 1:
+            # If the query says `a.x` anywhere, a bare x is a's: were it another's too, it would be ambiguous.
+            owners = self._qualified_names().get(key, ())
+            proven = [source for source in sources if source.qualifier and source.qualifier[-1] in owners]
+            sources = proven if len(proven) == 1 else sources
+        return ask([wildcard for source in sources for wildcard in source.relation.wildcards], name, key)
+
+    def _qualified_names(self) -> dict[str, set[str]]:
+        if self._qualified is None:
+            self._qualified = {}
+            query = self.query
+            for node in (
+                query.walk(prune=lambda node: node is not query and isinstance(node, exp.Select)) if query else ()
+            ):
+                if isinstance(node, exp.Column) and node.table and isinstance(node.this, exp.Identifier):
+                    owners = self._qualified.setdefault(self.alias_key(word_of(node.this)), set())
+                    owners.add(self.alias_key(word_of(node.args["table"])))
+        return self._qualified
+
+
+def word_of(node: exp.Expression | str) -> Word:
+    if isinstance(node, str):
+        return Word(node)
+    if isinstance(node, exp.Identifier):
+        args = node.args
+        prefix = "##" if args.get("global_") else "#" if args.get("temporary") else ""
+        return Word(prefix + str(args["this"]), bool(args.get("quoted")))
+    if isinstance(node, exp.Column | exp.ColumnDef | exp.Ordered | exp.Table) and node.this:
+        return word_of(node.this)
+    return Word(node.name, isinstance(node, exp.Literal))
+
+
+def name_of(column: exp.Column) -> Name:
+    args = column.args
+    if not args.get("table"):
+        return (word_of(args["this"]),)
+    return tuple([word_of(args[part]) for part in ("catalog", "db", "table", "this") if args.get(part)])

@@ -1,0 +1,253 @@
+"""The state that a script's statements share: what names mean, which tables exist, and the variables."""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.dataset_names import table_id
+from airflow_lineage_provider.facts import CatalogTable, SqlScript
+from airflow_lineage_provider.model import Column, DatasetId, DatasetKind, Gap
+from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, UNKNOWN, Dialect, Name, is_unknown
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Item, Node, Read, Relation
+from airflow_lineage_provider.resolve.sql.tables import Path, Statement, Table, Write
+
+_TEMPORARY_SCHEMAS = {
+    "postgres": "pg_temp",
+    "sqlite": "temp",
+    "duckdb": "temp",
+    "bigquery": "_session",
+    "spark": "global_temp",
+    "databricks": "global_temp",
+}
+_MAX_SUBJECT = 2000
+Key = tuple[str, ...]
+
+
+class Catalog:
+    """A catalog reading, indexed by the dialect's rules for letter case."""
+
+    def __init__(self, entries: list[CatalogTable] | None, script: SqlScript, dialect: Dialect) -> None:
+        self.is_read = entries is not None
+        self._fold, self._database = dialect.tables.key, script.database.name
+        self._entries = {self.key(self.path_of(entry)): entry for entry in entries or ()}
+        self._schemas = {self.key((*self.path_of(entry)[:2], "")): self.path_of(entry) for entry in entries or ()}
+
+    def key(self, path: Path) -> Key:
+        fold = self._fold
+        return fold(path[0] or ""), fold(path[1] or ""), fold(path[2])
+
+    def path_of(self, entry: CatalogTable) -> Path:
+        return (entry.database or self._database) if self._database else entry.database, entry.schema, entry.name
+
+    def get(self, path: Path) -> CatalogTable | None:
+        return self._entries.get(self.key(path))
+
+    def stored_schema(self, path: Path) -> Path | None:
+        """The path with its database and schema spelled as they are stored, if any table is in them."""
+        found = self._schemas.get(self.key((path[0], path[1], "")))
+        return found and (found[0], found[1], path[2])
+
+
+class Session:
+    def __init__(self, script: SqlScript, dialect: Dialect, catalog: Catalog) -> None:
+        self.script, self.dialect, self.catalog = script, dialect, catalog
+        self.database = script.database.name
+        self.search_path = list(script.database.search_path)
+        self.path_after_commit: list[str] | None = None
+        self.statement = Statement("", 0)
+        self.steps = 0
+        self.in_block = False
+        """In procedural code, where a statement may not run and `SELECT INTO` sets variables."""
+        self.variables: dict[str, Node] = {}
+        self.constants: dict[str, str] = {}
+        """The text of variables that were set to a literal."""
+        self.tables: list[Table] = []
+        self.reads: list[Read] = []
+        self.gaps: list[Gap] = []
+        self.result: tuple[Statement, Relation] | None = None
+        """What the last query returned."""
+        self.counted: Table | None = None
+        """The table whose new rows the driver counted for the last statement."""
+        self.reshaped: set[int] = set()
+        """The ids of the catalog entries that the script made untrue."""
+        self._by_key: dict[Key, Table] = {}
+        self._temporary: dict[str, Table] = {}
+        self._files: dict[DatasetId, Table] = {}
+
+    def gap(self, message: str, statement: Statement | None = None) -> None:
+        text, number = statement or self.statement
+        message = message.replace(PARAMETER, "?").replace(UNKNOWN, "?")
+        message = "".join(char if char.isprintable() else " " for char in message[:_MAX_SUBJECT])
+        self.gaps.append(Gap(message, text[:_MAX_SUBJECT] or None, number))
+
+    def spell(self, name: Name) -> list[str]:
+        return [self.dialect.tables.spell(*word) for word in name]
+
+    def find(self, name: Name, if_exists: bool = False) -> Table:
+        """The table that a name means now. One that nothing is known of is taken to exist."""
+        parts = self.spell(name)
+        if len(parts) == 1 or self._is_temporary(parts):
+            if table := self._temporary.get(self.dialect.tables.key(parts[-1])):
+                return table
+            if self._is_temporary(parts):
+                if not if_exists:
+                    self.gap(f"The temporary table {parts[-1]} was filled outside this script, from unknown sources.")
+                return self._add_temporary(parts[-1])
+        paths = self._paths(parts)
+        for path in paths:
+            table = self._by_key.get(self.catalog.key(path))
+            if table and not table.dropped:
+                return table
+            if not table and (entry := self.catalog.get(path)):
+                return self._add(self.catalog.path_of(entry), entry)
+        if self._is_system(parts):
+            return Table((None, None, parts[-1]), None, self.dialect.columns)
+        if if_exists and self.catalog.is_read and not self.script.catalog_is_later:
+            return Table((None, None, parts[-1]), None, self.dialect.columns)
+        if len(paths) > 1:
+            self.gap(f"Table {parts[-1]} may be in any schema of the search path: {', '.join(self.search_path)}.")
+            return Table((None, None, parts[-1]), None, self.dialect.columns)
+        return self._add(paths[0])
+
+    def create(self, name: Name, kind: DatasetKind, temporary: bool = False, if_missing: bool = False) -> Table:
+        parts = self.spell(name)
+        if temporary or self._is_temporary(parts):
+            earlier = self._temporary.get(self.dialect.tables.key(parts[-1]))
+            table = earlier if earlier and if_missing else self._add_temporary(parts[-1])
+            table.created = True
+            return table
+        path = self._paths(parts)[0]
+        earlier, entry = self._by_key.get(self.catalog.key(path)), self.catalog.get(path)
+        is_later = self.script.catalog_is_later
+        if if_missing and not (earlier and earlier.dropped):
+            if earlier or entry:
+                return earlier or self._add(self.catalog.path_of(entry) if entry else path, entry)
+            if not self.catalog.is_read:
+                table = self._add(path)
+                table.kind = kind
+                return table
+        if earlier:
+            self._retire(earlier)
+        table = self._add(self.catalog.path_of(entry) if entry else path)
+        table.kind, table.created = kind, True
+        table.lifecycle = "OVERWRITE" if earlier or (entry and not is_later) else "CREATE"
+        return table
+
+    def drop(self, table: Table, if_exists: bool) -> None:
+        self._retire(table)
+        if not table.created:
+            table.lifecycle = "DROP"
+            table.is_unconfirmed = if_exists and not table.entry
+            self.write(table, [], CONSTANT)
+
+    def rename(self, table: Table, path: Path) -> None:
+        if self._temporary.get(self.dialect.tables.key(table.path[2])) is table:
+            del self._temporary[self.dialect.tables.key(table.path[2])]
+            self._temporary[self.dialect.tables.key(path[2])] = table
+            table.move(path, None)
+            return
+        if self._by_key.get(self.catalog.key(table.path)) is table:
+            self._by_key[self.catalog.key(table.path)] = Table(table.path, None, table.casing, dropped=True)
+        key = self.catalog.key(path)
+        if table.created and (key in self._by_key or (self.catalog.get(path) and not self.script.catalog_is_later)):
+            table.lifecycle = "OVERWRITE"
+        self._by_key[key] = table
+        table.move(path, self._name(path))
+        if not table.created:
+            self.write(table, [], CONSTANT)
+
+    def new_path(self, name: Name) -> Path:
+        path = self._paths(self.spell(name))[0]
+        return self.catalog.stored_schema(path) or path
+
+    def file(self, dataset: DatasetId) -> Table:
+        if dataset not in self._files:
+            self._files[dataset] = Table((None, None, dataset.name), dataset, self.dialect.columns, kind="FILE")
+            self.tables.append(self._files[dataset])
+        return self._files[dataset]
+
+    def read(self, table: Table) -> Relation:
+        relation = table.read()
+        assert isinstance(relation.rows, Read)
+        self.reads.append(relation.rows)
+        return relation
+
+    def write(self, table: Table, items: list[Item], rows: Node, replaces_values: bool = False) -> None:
+        if table.lifecycle == "TRUNCATE" and (items or rows is not CONSTANT):
+            table.lifecycle = "OVERWRITE"
+        table.write(Write(self.statement, items, rows), replaces_values and not self.in_block)
+
+    def truncate(self, table: Table) -> None:
+        if not self.in_block:
+            table.empty()
+        self.write(table, [], CONSTANT)
+        if not table.created:
+            table.lifecycle = "TRUNCATE"
+
+    def occupant(self, path: Path) -> Table | None:
+        return self._by_key.get(self.catalog.key(path))
+
+    def _retire(self, table: Table) -> None:
+        table.dropped = True
+        if self._temporary.get(self.dialect.tables.key(table.path[2])) is table:
+            del self._temporary[self.dialect.tables.key(table.path[2])]
+
+    def _paths(self, parts: list[str]) -> list[Path]:
+        if len(parts) == 1:
+            return [(self.database, schema, parts[0]) for schema in self.search_path] or [
+                (self.database, None, parts[0])
+            ]
+        if len(parts) == 2:
+            return [(self.database, parts[0], parts[1])]
+        default_schema = "dbo" if self.dialect.name == "tsql" else self.spell_default("public")
+        database: str | None = ".".join(parts[:-2])
+        if self.dialect.name == "spark" and self.database is None and database == "spark_catalog":
+            database = None
+        return [(database, parts[-2] or default_schema, parts[-1])]
+
+    def spell_default(self, word: str) -> str:
+        return self.dialect.tables.spell(word, False)
+
+    def _is_temporary(self, parts: list[str]) -> bool:
+        if parts[-1].startswith(("#", "@")):
+            return self.dialect.name in ("tsql", "redshift")
+        return len(parts) > 1 and parts[-2].lower() == _TEMPORARY_SCHEMAS.get(self.dialect.name)
+
+    def _is_system(self, parts: list[str]) -> bool:
+        name = parts[-1].lower()
+        if len(parts) > 1:
+            is_system_name = self.dialect.name in ("sqlite", "bigquery") and name.startswith(
+                self.dialect.system_prefixes
+            )
+            return is_system_name or any(part.lower() in self.dialect.system_schemas for part in parts[:-1])
+        return name == "dual" or name.startswith(self.dialect.system_prefixes)
+
+    def _add(self, path: Path, entry: CatalogTable | None = None) -> Table:
+        path = self.catalog.stored_schema(path) or path
+        table = Table(path, self._name(path), self.dialect.columns, entry=entry)
+        if entry:
+            table.kind, table.description = entry.kind, entry.description
+            if entry.columns:
+                table.reshape([Column(*column) for column in entry.columns])
+        self._by_key[self.catalog.key(path)] = table
+        self.tables.append(table)
+        return table
+
+    def _add_temporary(self, name: str) -> Table:
+        table = self._temporary[self.dialect.tables.key(name)] = Table((None, None, name), None, self.dialect.columns)
+        return table
+
+    def _name(self, path: Path) -> DatasetId | None:
+        database, schema, name = path
+        written = ".".join(part for part in path if part)
+        if is_unknown(written):
+            self.gap(f"The table name {written} holds a variable or a masked part.")
+        elif not schema:
+            self.gap(f"Table {name} cannot be named, because the default schema is unknown.")
+        elif not database and self.dialect.needs_database:
+            self.gap(f"Table {written} cannot be named, because the default database is unknown.")
+        elif database and "." in database and self.dialect.name == "tsql":
+            self.gap(f"Table {written} is on a linked server, whose address is unknown.")
+        elif "@" in name and self.dialect.name == "oracle":
+            self.gap(f"Table {name} is behind a database link, whose address is unknown.")
+        else:
+            return table_id(self.script.database.namespace, *path)
+        return None

@@ -1,0 +1,175 @@
+"""Functions in a FROM clause. None is a dataset: its columns come from its arguments."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_provider.resolve.sql import expressions, projections
+from airflow_lineage_provider.resolve.sql.dialects import Word, words
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Derived,
+    Field,
+    Item,
+    Node,
+    Relation,
+    Wildcard,
+    derive,
+    member,
+    merge,
+)
+from airflow_lineage_provider.resolve.sql.scope import Scope, Source, word_of
+
+Expr = exp.Expression
+
+# Names are as `expressions.function_name` gives them.
+_COLUMNS = {
+    **dict.fromkeys(words("jsoneach jsonbeach jsoneachtext jsonbeachtext each"), "key value"),
+    **dict.fromkeys(
+        words("jsonarrayelements jsonbarrayelements jsonarrayelementstext jsonbarrayelementstext stringsplit"), "value"
+    ),
+    **dict.fromkeys(words("splittotable strtoksplittotable"), "seq index value"),
+    "openjson": "key value type",
+    "posexplode": "pos col",
+}
+_DIALECT_COLUMNS = {
+    ("snowflake", "explode"): "seq key path index value this",
+    ("snowflake", "generator"): "",
+    ("tsql", "split"): "value",
+    ("tsql", "generateseries"): "value",
+    **{("sqlite", name): "key value type atom id parent fullkey path" for name in ("jsoneach", "jsontree")},
+}
+_ONE_COLUMN = words(
+    "generateseries explodinggenerateseries generatesubscripts regexpsplittotable stringtotable regexpmatches "
+    "jsonobjectkeys jsonbobjectkeys jsonkeys jsonbpathquery unnest explode range sequence skeys svals"
+)
+_OPEN_COLUMNS = words(
+    "jsontorecord jsonbtorecord jsontorecordset jsonbtorecordset jsonpopulaterecord jsonbpopulaterecord "
+    "jsonpopulaterecordset jsonbpopulaterecordset inline inlineouter explodeouter posexplodeouter jsontuple stack "
+    "parseurltuple jsontable xmltable nodes flatten variantexplode"
+)
+_POSITION = words("posexplode posexplodeouter")
+
+
+def is_function(node: Expr) -> bool:
+    if isinstance(node, exp.Table):
+        return bool(node.args.get("rows_from")) or isinstance(_call(node), exp.Func)
+    return isinstance(node, exp.Unnest | exp.TableFromRows | exp.Lateral) and not isinstance(node.this, exp.Subquery)
+
+
+def source(node: Expr, scope: Scope) -> Source:
+    alias = node.args.get("alias")
+    names = [word_of(column) for column in alias.columns] if alias else []
+    alias_name = word_of(alias.this) if alias and alias.this else None
+    call = _call(node)
+    if isinstance(call, exp.Unnest) and scope.dialect.name in ("bigquery", "redshift"):
+        found = elements(expressions.value(call.expressions, scope), names[0] if names else alias_name, scope)
+        found.relation.items += _ordinality(call, scope)
+        return found
+    has_ordinality = bool(node.args.get("ordinality"))
+    calls = [_call(each) for each in node.args.get("rows_from") or ()] or [call]
+    if len(calls) > 1:
+        items = [item for each in calls for item in _default_columns(each, None, scope)]
+        nodes = Relation(items).by_position(len(names))
+        items[: len(names)] = [scope.field(name, each) for name, each in zip(names, nodes, strict=False)]
+    elif names:
+        counted = has_ordinality and len(names) > 1
+        items = generated_columns(calls[0], names[:-1] if counted else names, scope)
+        items += [scope.field(names[-1], CONSTANT)] if counted else []
+    else:
+        items = _default_columns(calls[0], alias_name, scope)
+    if has_ordinality and len(names) < 2:
+        items.append(scope.field(Word("ordinality"), CONSTANT))
+    items += _ordinality(call, scope)
+    arguments = merge(*[item.node for item in items if isinstance(item, Field)])
+    # An array of structs gives columns that the text does not list.
+    fallback = arguments if scope.dialect.structs and isinstance(call, exp.Unnest) and not names else None
+    name = projections.written_name(calls[0], scope)
+    rows = merge(*[derive("JOIN", [_arguments(each, scope)]) for each in calls])
+    return Source((scope.alias_key(Word(name)),) if name else (), Relation(items, rows, fallback))
+
+
+def elements(array: Node, alias: Word | None, scope: Scope) -> Source:
+    """An unnested array whose alias is the element itself, as in BigQuery."""
+    element = derive("TRANSFORMATION", [array])
+    rows = derive("JOIN", [array])
+    is_record = isinstance(element, Derived) and element.record
+    if alias is None or is_record:
+        qualifier = (scope.alias_key(alias),) if alias else ()
+        return Source(qualifier, Relation(projections.fields_of(element), rows, element))
+    return Source((scope.alias_key(alias),), Relation([scope.field(alias, element)], rows, element))
+
+
+def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]:
+    """The columns of a function whose results the text names."""
+    function = expressions.function_name(call)
+    arguments: list[Expr] = call.expressions
+    if isinstance(call, exp.Explode):
+        arguments = [call.this, *arguments]
+    if function in ("unnest", "explode") and len(arguments) == len(names) > 1:
+        nodes = [expressions.value(each, scope, "TRANSFORMATION") for each in arguments]
+    elif function == "stack":
+        cells = list(call.iter_expressions())[1:]
+        nodes = [expressions.value(cells[index :: len(names)], scope, "TRANSFORMATION") for index in range(len(names))]
+    else:
+        whole = _arguments(call, scope)
+        nodes = [whole] * len(names)
+        fields = projections.fields_of(whole)
+        if len(fields) == len(names) > 1 and function not in _POSITION:
+            nodes = Relation(fields).nodes()
+    return [scope.field(name, node) for name, node in zip(names, nodes, strict=True)]
+
+
+def _call(node: Expr) -> Expr:
+    if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) and node.this:
+        node = node.this
+    while isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func) and not isinstance(node.this, exp.Column):
+        node = node.expression
+    return node
+
+
+def _ordinality(call: Expr, scope: Scope) -> list[Item]:
+    offset = call.args.get("offset") if isinstance(call, exp.Unnest) else None
+    if not offset:
+        return []
+    default = Word("offset" if scope.dialect.name == "bigquery" else "ordinality")
+    return [scope.field(word_of(offset) if isinstance(offset, exp.Identifier) else default, CONSTANT)]
+
+
+def _arguments(call: Expr, scope: Scope) -> Node:
+    name = expressions.function_name(call.expression if isinstance(call, exp.Dot) else call)
+    if isinstance(call, exp.Unnest):
+        return expressions.value(call.expressions, scope, "TRANSFORMATION")
+    if isinstance(call, exp.JSONTable | exp.OpenJSON):
+        return expressions.value(call.this, scope, "TRANSFORMATION")
+    if isinstance(call, exp.XMLTable):
+        return expressions.value(call.args.get("passing"), scope, "TRANSFORMATION")
+    if any(name in known for known in (_COLUMNS, _ONE_COLUMN, _OPEN_COLUMNS)) or (
+        (scope.dialect.name, name) in _DIALECT_COLUMNS
+    ):
+        return expressions.value(call, scope, "TRANSFORMATION")
+    written = projections.written_name(call, scope) or name
+    if written.lower().startswith(scope.dialect.system_prefixes):
+        return CONSTANT
+    message = f"The table function {written} may read tables that the text does not show."
+    scope.session.gap(message)
+    return expressions.value(call, scope, "CONDITIONAL")
+
+
+def _default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]:
+    name, dialect = expressions.function_name(call), scope.dialect.name
+    declared = [each for each in call.walk() if each.key in ("jsoncolumndef", "openjsoncolumndef", "columndef")]
+    if names := [word_of(each.this) for each in declared if each.this]:
+        return generated_columns(call, names, scope)
+    listed = _DIALECT_COLUMNS.get((dialect, name), _COLUMNS.get(name))
+    node = _arguments(call, scope)
+    if listed is not None:
+        items: list[Item] = [scope.field(Word(each), node) for each in listed.split()]
+        return items
+    if name in _ONE_COLUMN and scope.dialect.name in ("postgres", "redshift", "duckdb"):
+        own_name = Word(projections.written_name(call, scope) or name)
+        return [scope.field(alias if alias and dialect != "duckdb" else own_name, node)]
+    if name == "range":
+        return [scope.field(Word("id"), node)]
+    owner = f"the table function {projections.written_name(call, scope) or name}"
+    return [Wildcard(owner, lambda column, key: member(node, column, key))]

@@ -1,0 +1,379 @@
+"""INSERT, UPDATE, DELETE and MERGE. Each gives what it returns, as a CTE can read that."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_provider.model import Column
+from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources
+from airflow_lineage_provider.resolve.sql.dialects import Word
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Field, Item, Node, Relation, Wildcard, derive, merge
+from airflow_lineage_provider.resolve.sql.limits import Unreadable
+from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
+from airflow_lineage_provider.resolve.sql.session import Session
+from airflow_lineage_provider.resolve.sql.tables import Table
+
+Expr = exp.Expression
+WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
+
+
+def write(node: Expr, outer: Scope) -> Relation:
+    since = len(outer.trace.mentions)
+    with_scope = queries.with_ctes(node, outer)
+    change = _Change(with_scope.child(node))
+    if isinstance(node, exp.Insert):
+        change.insert(node)
+    elif isinstance(node, exp.Update):
+        change.update(node)
+    elif isinstance(node, exp.Delete):
+        change.delete(node)
+    elif isinstance(node, exp.Merge):
+        change.merge(node)
+    else:
+        change.insert_many(node)
+    returned = change.returning(node.args.get("returning"))
+    shared = merge(*change.scope.rows, outer.trace.mentioned(since), queries.unused_ctes(with_scope, outer))
+    for table, items, rows in change.pending:
+        outer.session.write(table, items, merge(rows, shared), change.sets_every_row)
+    is_plain = len(change.pending) == 1 and change.counts_rows
+    outer.session.counted = change.pending[0][0] if is_plain else None
+    return Relation(returned, merge(shared, *[rows for _, _, rows in change.pending]))
+
+
+def fill(
+    table: Table, names: list[Word], result: Relation, session: Session, skipped: list[Word] | None = None
+) -> list[Item]:
+    """Pair a result with the listed columns of a table, or else with all of them in order."""
+    spell, fold = session.dialect.columns
+    columns = [spell(*word) for word in names]
+    if not columns:
+        left_out = {fold(spell(*word)) for word in skipped or ()}
+        columns = [column.name for column in table.columns if fold(column.name) not in left_out]
+        if session.dialect.name == "tsql" and not result.wildcards and len(result.items) < len(columns):
+            columns = [name for name in columns if "IDENTITY" not in (table.known[fold(name)].type or "").upper()]
+    if not columns:
+        return _by_own_names(table, result, session)
+    nodes = result.by_position(len(columns))
+    return [table.field_for(name, node) for name, node in zip(columns, nodes, strict=False)]
+
+
+def by_name(table: Table, result: Relation) -> list[Item]:
+    if not table.columns:
+        return [
+            table.field_for(item.name, item.node) if isinstance(item, Field) and item.name else item
+            for item in result.items
+        ]
+    found = [result.find(column.name, key) for key, column in table.known.items()]
+    return [table.field_for(each.name or "", each.node) for each in found if each]
+
+
+def define(table: Table, names: list[Word], result: Relation, session: Session) -> None:
+    """Give a new table the columns and the rows of a query."""
+    items = list(result.items)
+    if names:
+        rest = [] if result.wildcards else items[len(names) :]
+        items = [*fill(table, names, result, session), *rest]
+    items = [table.field_for(item.name, item.node) if isinstance(item, Field) and item.name else item for item in items]
+    if table.created or not table.columns:
+        table.reshape([Column(item.name) if isinstance(item, Field) and item.name else None for item in items])
+    session.write(table, items, result.rows)
+    session.counted = table if table.kind != "VIEW" else None
+
+
+def _by_own_names(table: Table, result: Relation, session: Session) -> list[Item]:
+    if all(node is CONSTANT for node in result.nodes()):
+        return []
+    if table.id and not result.wildcards:
+        session.gap(
+            f"The columns of {table.label} are unknown, and the statement lists none. "
+            "They are taken to have the names of the query's."
+        )
+    return by_name(table, result)
+
+
+class _Change:
+    """The writes of one statement, held back so that every part of it sees the tables as they were."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.session = scope, scope.session
+        self.pending: list[tuple[Table, list[Item], Node]] = []
+        self.counts_rows = False
+        self.sets_every_row = False
+
+    def insert(self, node: exp.Insert) -> None:
+        body = node.expression or node.args.get("source")
+        result = queries.query(body, self.scope) if body else Relation([])
+        table, items = self._insert_into(node, result)
+        conflict = node.args.get("conflict")
+        # MySQL counts a replaced row twice.
+        self.counts_rows = not (self.scope.dialect.name == "mysql" and (conflict or node.args.get("alternative")))
+        if conflict or node.args.get("returning"):
+            target = node.this.this if isinstance(node.this, exp.Schema) else node.this
+            self._add_target(table, target)
+            inserted = Relation([*items, Wildcard(table.label, lambda name, key: CONSTANT)])
+            names = [projections.INSERTED[0]]
+            if isinstance(body, exp.Values) and body.alias:
+                names.append(word_of(body.args["alias"].this))
+                inserted = Relation(
+                    [*queries.renamed(Relation(items), body.args["alias"].columns, self.scope).items, *inserted.items]
+                )
+            for name in names:
+                self.scope.add(Source((self.scope.alias_key(name),), inserted), qualified_only=True)
+        if conflict:
+            self._on_conflict(conflict, table, body)
+
+    def insert_many(self, node: Expr) -> None:
+        outer = self.scope
+        if not node.args.get("kind"):  # Hive's `FROM source INSERT ... SELECT ... INSERT ... SELECT ...`
+            for insert in node.expressions:
+                scope = outer.child()
+                sources.add_source(node.args["source"], scope)
+                self._insert_into(insert, queries.select(insert.expression, scope))
+            return
+        source = queries.query(node.args["source"], outer)
+        outer.add(Source((), source))
+        conditions: list[Node] = []
+        current: list[Node] = []
+        for branch in node.expressions:
+            if branch.expression:
+                conditions.append(expressions.value(branch.expression, outer, "FILTER"))
+                current = conditions[:] if node.text("kind").upper() == "FIRST" else conditions[-1:]
+            elif branch.args.get("else_"):
+                current = conditions
+            insert = branch.this
+            items = queries.query(insert.expression, outer).items if insert.expression else source.items
+            self._insert_into(insert, Relation(items, merge(source.rows, *current)))
+
+    def update(self, node: exp.Update) -> None:
+        scope, clause = self.scope, node.args.get("from_")
+        target = self._targets([node.this], [clause.this] if clause else [], node)[0]
+        for table, items in self._assignments(node.expressions, target).items():
+            self.pending.append((table, items, CONSTANT))
+        self._filter(node)
+        self.counts_rows = True
+        self.sets_every_row = not node.args.get("where") and len(scope.sources) == 1
+
+    def delete(self, node: exp.Delete) -> None:
+        using = list(node.args.get("using") or ())
+        if named := node.args.get("tables"):
+            targets = self._targets(named, [node.this, *using] if node.this else using, node)
+        elif using and self.scope.dialect.name == "mysql":
+            targets = self._targets(
+                [node.this, *[join.this for join in node.this.args.get("joins") or ()]], using, node
+            )
+        else:
+            targets = self._targets([node.this], using, node)
+        self._filter(node)
+        is_whole = len(self.scope.sources) == 1 and not any(node.args.get(key) for key in ("where", "limit"))
+        for table in map(self._table_of, targets):
+            if is_whole and not node.args.get("returning") and targets[0].table:
+                self.session.truncate(table)
+            else:
+                self.pending.append((table, [], CONSTANT))
+
+    def merge(self, node: exp.Merge) -> None:
+        scope = self.scope
+        target = self._targets([node.this], [], node)[0]
+        table = self._table_of(target)
+        sources.add_source(node.args["using"], scope)
+        # WHEN NOT MATCHED sees only the source, and BY SOURCE only the target.
+        only_source, only_target = scope.child(node), scope.child(node)
+        only_target.add(target)
+        for each in scope.sources[1:]:
+            only_source.add(each)
+        incoming = Relation(only_source.star)
+        scope.rows.append(expressions.value(node.args.get("on"), scope, "JOIN"))
+        for key in node.args.get("using_cond") or ():
+            scope.rows += [expressions.value(exp.column(key.name), side, "JOIN") for side in (only_source, only_target)]
+        items: list[Item] = []
+        for when in node.args["whens"].expressions:
+            seen = scope if when.args.get("matched") else only_target if when.args.get("source") else only_source
+            action = when.args["then"]
+            conditions = [when.args.get("condition"), action.args.get("where")]
+            scope.rows.append(expressions.value(conditions, seen, "FILTER"))
+            if isinstance(action, exp.Insert):
+                items += self._merge_insert(action, table, incoming, seen)
+            elif isinstance(action, exp.Update):
+                changes = action.expressions
+                if not changes or isinstance(changes[0], exp.Star):
+                    star = projections.expand_star(changes[0], only_source) if changes else incoming.items
+                    items += by_name(table, Relation(star))
+                else:
+                    items += self._assignments(changes, target, seen).get(table, [])
+        self.pending.append((table, items, CONSTANT))
+        self.counts_rows = "DELETE" not in [when.args["then"].name.upper() for when in node.args["whens"].expressions]
+
+    def returning(self, clause: Expr | None) -> list[Item]:
+        if not clause or not self.pending:
+            return []
+        scope, (table, written, _) = self.scope, self.pending[0]
+        before = table.read()
+        new = {item.key: item for item in written if isinstance(item, Field)}
+        after = Relation(
+            [*[new.pop(item.key, item) if isinstance(item, Field) else item for item in before.items], *new.values()]
+        )
+        inner = scope.child()
+        for source in scope.sources:
+            inner.add(
+                source._replace(relation=after) if source.table is table and source.relation is before else source
+            )
+        for name, relation in (("inserted", after), ("new", after), ("deleted", before), ("old", before)):
+            inner.add(Source((scope.alias_key(Word(name)),), relation), qualified_only=True)
+        items = [item for each in clause.expressions for item in projections.project(each, inner)]
+        if (into := clause.args.get("into")) and scope.dialect.name == "tsql":
+            into = into.this if isinstance(into, exp.Into) else into
+            other, names = self._insert_target(into)
+            self.pending.append((other, fill(other, names, Relation(items), self.session), CONSTANT))
+        return items
+
+    def _insert_target(self, target: Expr) -> tuple[Table, list[Word]]:
+        names: list[Expr] = []
+        if isinstance(target, exp.Directory):
+            return locations.file_table(target.this.name, self.session), []
+        if isinstance(target, exp.Schema):
+            target, names = target.this, target.expressions
+        elif alias := target.args.get("alias"):
+            names = alias.columns
+        table = self.session.find(sources.table_name(target, self.scope))
+        return table, [word_of(name) for name in names]
+
+    def _insert_into(self, node: exp.Insert, result: Relation) -> tuple[Table, list[Item]]:
+        table, names = self._insert_target(node.this)
+        partition = node.args.get("partition") or node.this.find(exp.Partition)
+        keys = partition.expressions if partition else []
+        fixed = [word_of(key.this) for key in keys if isinstance(key, exp.EQ)]
+        dynamic = [word_of(key) for key in keys if isinstance(key, exp.Column)]
+        if self.scope.dialect.name in ("mysql", "oracle"):  # There, PARTITION names partitions.
+            dynamic = []
+        if table.kind == "FILE":
+            items = []
+        elif node.args.get("by_name"):
+            items = by_name(table, result)
+        else:
+            names += [word for word in dynamic if names and word not in names]
+            items = fill(table, names, result, self.session, fixed)
+        if node.args.get("overwrite") and not keys:
+            self.session.truncate(table)
+        self.pending.append((table, items, result.rows))
+        return table, items
+
+    def _on_conflict(self, conflict: Expr, table: Table, body: Expr | None) -> None:
+        scope, target = self.scope, self.scope.sources[0]
+        scope.rows.append(expressions.value(conflict.args.get("conflict_keys"), scope, "JOIN"))
+        if conflict.args.get("duplicate") and isinstance(body, exp.Select):  # MySQL shows the query's tables too.
+            visible = queries.with_ctes(body, scope.parent or scope).child()
+            sources.add_from_clause(body, visible)
+            for source in visible.sources:
+                scope.add(source)
+        items = self._assignments(conflict.expressions, target).get(table, [])
+        conditions = [conflict.args.get("where"), conflict.args.get("index_predicate")]
+        _, inserted, rows = self.pending.pop()
+        self.pending.append((table, inserted + items, merge(rows, expressions.value(conditions, scope, "FILTER"))))
+
+    def _merge_insert(self, action: exp.Insert, table: Table, incoming: Relation, scope: Scope) -> list[Item]:
+        if isinstance(action.this, exp.Star):
+            return by_name(table, Relation(projections.expand_star(action.this, scope)))
+        if action.args.get("by_name"):
+            return by_name(table, incoming)
+        names = [word_of(each) for each in action.this.expressions] if isinstance(action.this, exp.Tuple) else []
+        if isinstance(action.expression, exp.Tuple):
+            incoming = Relation(
+                [item for each in action.expression.expressions for item in projections.project(each, scope)]
+            )
+        return fill(table, names, incoming, self.session)
+
+    def _targets(self, named: list[Expr], others: list[Expr], node: Expr) -> list[Source]:
+        """Add the statement's tables. In T-SQL and MySQL, a target can be an item of the FROM clause."""
+        scope = self.scope
+        may_be_listed = others and (scope.dialect.name in ("tsql", "mysql", "") or node.args.get("tables"))
+        if may_be_listed:
+            for each in others:
+                sources.add_source(each, scope)
+            listed = [self._listed(each) for each in named]
+            if all(listed):
+                return [each for each in listed if each]
+        first = len(scope.sources)
+        target = named[0]
+        if sources.is_named(target) and not target.args.get("joins") and not self._is_cte(target):
+            self._add_target(self.session.find(sources.table_name(target, scope)), target)
+        else:
+            sources.add_source(target, scope)
+        for each in () if may_be_listed else others:
+            sources.add_source(each, scope)
+        return [scope.sources[first]]
+
+    def _is_cte(self, target: Expr) -> bool:
+        return self.scope.dialect.name == "tsql" and not target.args.get("db") and bool(self.scope.cte(word_of(target)))
+
+    def _listed(self, target: Expr) -> Source | None:
+        name = sources.table_name(target, self.scope)
+        if source := self.scope.source(name):
+            return source
+        key = self.scope.alias_key(name[-1])
+        if not any(
+            each.table and self.scope.alias_key(Word(each.table.path[2], True)) == key for each in self.scope.sources
+        ):
+            return None
+        table = self.session.find(name)
+        return next((each for each in self.scope.sources if each.table is table), None)
+
+    def _add_target(self, table: Table, node: Expr) -> None:
+        """A target is an input only if an edge comes from it."""
+        source = sources.table_source(table, table.read(), sources.table_name(node, self.scope), self.scope)
+        if node.alias:
+            source = source._replace(qualifier=(self.scope.alias_key(word_of(node.args["alias"].this)),))
+        self.scope.add(source)
+
+    def _table_of(self, source: Source) -> Table:
+        """The table behind a target, which can be an updatable CTE or subquery."""
+        table = source.table or source.relation.base
+        if not table:
+            raise Unreadable("The statement changes a subquery of several tables, and which of them is unknown.")
+        return table
+
+    def _assignments(self, changes: list[Expr], target: Source, scope: Scope | None = None) -> dict[Table, list[Item]]:
+        scope = scope or self.scope
+        found: dict[Table, list[Item]] = {}
+        for change in changes:
+            left, right = change.this, change.expression
+            columns = left.expressions if isinstance(left, exp.Tuple) else [left.unnest()]
+            if isinstance(left, exp.Tuple) and isinstance(right, exp.Query):
+                result = queries.query(right, scope)
+                nodes = [merge(node, result.rows) for node in result.by_position(len(columns))]
+            elif isinstance(left, exp.Tuple) and len(right.expressions) == len(columns):
+                nodes = [expressions.value(each, scope) for each in right.expressions]
+            else:
+                nodes = [expressions.value(right, scope)] * len(columns)
+            for column, node in zip(columns, nodes, strict=False):
+                if isinstance(column, exp.Parameter):
+                    continue
+                owner, word, is_part = self._assigned(column, target)
+                table = self._table_of(owner)
+                name = scope.dialect.columns.spell(*word)
+                if not owner.table:
+                    name = owner.relation.base_column(name, scope.dialect.columns.key(name))
+                found.setdefault(table, []).append(
+                    table.field_for(name, derive("TRANSFORMATION", [node]) if is_part else node)
+                )
+        return found
+
+    def _assigned(self, column: Expr, target: Source) -> tuple[Source, Word, bool]:
+        """The table and the column that SET names, and whether it sets only a field or an element of it."""
+        inner = column if isinstance(column, exp.Column) else column.find(exp.Column)
+        if inner is None:
+            return target, word_of(column), False
+        name, scope = name_of(inner), self.scope
+        for length in range(len(name) - 1, 0, -1):
+            if source := scope.source(name[:length]):
+                owner = source if scope.dialect.name == "mysql" else target
+                return owner, name[length], inner is not column or length + 1 < len(name)
+        if len(name) > 1 and scope.alias_key(name[-2]) == scope.alias_key(Word(self._table_of(target).path[2], True)):
+            return target, name[-1], False
+        key = scope.alias_key(name[0])
+        if scope.dialect.name == "mysql" and key not in target.relation.fields:
+            target = next((each for each in scope.sources if each.table and key in each.relation.fields), target)
+        return target, name[0], inner is not column or len(name) > 1
+
+    def _filter(self, node: Expr) -> None:
+        self.scope.rows.append(expressions.value(node.args.get("where"), self.scope, "FILTER"))
+        self.scope.rows.append(expressions.value(node.args.get("order"), self.scope, "SORT"))
