@@ -16,8 +16,18 @@ RunState = Literal["START", "COMPLETE", "FAIL", "ABORT"]
 Lifecycle = Literal["CREATE", "OVERWRITE", "TRUNCATE", "ALTER", "RENAME", "DROP"]
 DatasetKind = Literal["TABLE", "VIEW", "MATERIALIZED_VIEW", "FILE"]
 EdgeKind = Literal[
-    "IDENTITY", "TRANSFORMATION", "AGGREGATION", "JOIN", "FILTER", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL"
+    "IDENTITY",
+    "TRANSFORMATION",
+    "AGGREGATION",
+    "JOIN",
+    "FILTER",
+    "GROUP_BY",
+    "SORT",
+    "WINDOW",
+    "CONDITIONAL",
+    "REFERENCE",
 ]
+"""REFERENCE is a column that a statement names and never uses: it shapes nothing, yet dropping it breaks the task."""
 DIRECT_KINDS: frozenset[EdgeKind] = frozenset({"IDENTITY", "TRANSFORMATION", "AGGREGATION"})
 
 

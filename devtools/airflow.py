@@ -210,7 +210,7 @@ def airflow_home(
         finally:
             airflow.close()
             if kept := os.environ.get("KEEP_AIRFLOW_HOME"):
-                shutil.copytree(airflow.home, kept, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+                subprocess.run(["cp", "-R", f"{airflow.home}/.", kept], check=False)
 
 
 def start_components(airflow: Airflow, *, triggerer: bool = False, rest_api: bool = True) -> None:

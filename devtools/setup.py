@@ -72,6 +72,7 @@ def install_programs(names: list[str]) -> None:
     if not (missing := [PROGRAMS[name] for name in names if not find_program(name)]):
         return
     print("Installing", ", ".join(program.debian for program in missing), "...", flush=True)
+    conda = shutil.which("micromamba") or shutil.which("conda")
     as_root = [] if os.geteuid() == 0 else ["sudo"] if _can_sudo() else None
     if shutil.which("apt-get") and as_root is not None:
         apt = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
@@ -79,10 +80,9 @@ def install_programs(names: list[str]) -> None:
         run(*apt, "install", "--yes", "--no-install-recommends", *(program.debian for program in missing))
     elif shutil.which("brew"):
         run("brew", "install", *(program.homebrew for program in missing))
-    elif conda := shutil.which("micromamba") or shutil.which("conda"):
-        if packages := [program.conda for program in missing if program.conda]:
-            action = "install" if (VENVS / "servers").exists() else "create"
-            run(conda, action, "--yes", "--quiet", "--prefix", VENVS / "servers", "--channel", "conda-forge", *packages)
+    elif conda and (packages := [program.conda for program in missing if program.conda]):
+        action = "install" if (VENVS / "servers").exists() else "create"
+        run(conda, action, "--yes", "--quiet", "--prefix", VENVS / "servers", "--channel", "conda-forge", *packages)
     if absent := [PROGRAMS[name].debian for name in names if not find_program(name)]:
         sys.exit(f"Install {', '.join(absent)} with your system's package manager, then run this again.")
 

@@ -38,7 +38,9 @@ def active_reporter() -> Reporter | None:
     # Advice goes to the scheduler's log alone, not to that of every command and task.
     if "scheduler" in sys.argv[1:2]:
         _advise(dispatcher)
-    return Reporter(settings, dispatcher) if dispatcher else None
+    backends = [read_option("metrics", f"{name}_on") for name in ("statsd", "statsd_datadog", "otel")]
+    has_metrics = any((text or "").strip().lower() in ("true", "t", "1") for text in backends)
+    return Reporter(settings, dispatcher, has_metrics) if dispatcher else None
 
 
 def _advise(dispatcher: Dispatcher | None) -> None:

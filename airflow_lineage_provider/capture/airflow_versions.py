@@ -16,12 +16,39 @@ IS_AIRFLOW_3 = not AIRFLOW_VERSION.startswith("2.")
 hookimpl = pluggy.HookimplMarker("airflow")
 """The marker that both versions use, from modules that differ."""
 
+_METRICS_CLIENTS = (
+    ("airflow._shared.observability.metrics.stats", ""),
+    ("airflow.sdk._shared.observability.metrics.stats", ""),
+    ("airflow._shared.observability.metrics.stats", "Stats"),
+    ("airflow.sdk._shared.observability.metrics.stats", "Stats"),
+    ("airflow.stats", "Stats"),
+)
+
 
 def read_option(section: str, name: str) -> str | None:
     from airflow.configuration import conf
 
     value: str | None = conf.get(section, name, fallback=None, suppress_warnings=True)
     return value
+
+
+def get_connection(conn_id: str) -> Any:
+    try:
+        from airflow.sdk.bases.hook import BaseHook
+    except ImportError:  # before Airflow 3.1
+        from airflow.hooks.base import BaseHook
+    return BaseHook.get_connection(conn_id)
+
+
+def set_gauges(values: dict[str, float]) -> None:
+    """Through Airflow's metrics, whose client has moved from release to release."""
+    for name, attribute in _METRICS_CLIENTS:
+        if module := sys.modules.get(name):
+            client = getattr(module, attribute) if attribute else module
+            if hasattr(client, "gauge"):
+                for metric, value in values.items():
+                    client.gauge(metric, value)
+                return
 
 
 def dag_run_of(task_instance: Any) -> Any:

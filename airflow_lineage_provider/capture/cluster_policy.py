@@ -5,6 +5,7 @@ Every Airflow process imports this module while Airflow itself is still loading,
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from airflow.policies import hookimpl
@@ -19,6 +20,9 @@ def dag_policy(dag: Any) -> None:
 
     for task in tasks if active_reporter() else ():
         task.end_from_trigger = False
+        # Each task's process loads the whole file.
+        if os.environ.get("_AIRFLOW_PARSING_CONTEXT_TASK_ID", task.task_id) != task.task_id:
+            continue
         inform(
             f"end_from_trigger is turned off for {dag.dag_id}.{task.task_id}, because Airflow does not allow it "
             "beside a listener. The task ends on a worker instead."

@@ -66,6 +66,7 @@ class DagRuns:
 
 @dataclasses.dataclass
 class Unseen:
-    """Stands in for a DAG that this process has not loaded."""
+    """Stands in for a DAG or a task that this process has not loaded."""
 
     dag_id: str
+    task_id: str | None = None

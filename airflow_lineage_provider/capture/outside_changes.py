@@ -102,9 +102,13 @@ class OutsideChanges:
             operator = dag.task_dict.get(task_instance.task_id)
         is_sampled = self._reporter.is_sampled(dag_run)
         owner = operator.dag if operator is not None else Unseen(task_instance.dag_id)
-        if not controls_for(settings, owner, operator).emit or not (is_sampled or state == "FAIL"):
+        if not controls_for(
+            settings, owner, operator or Unseen(task_instance.dag_id, task_instance.task_id)
+        ).emit or not (is_sampled or state == "FAIL"):
             return lambda: None
         start = records.task_start(task_instance, operator, settings)
+        if has_begun and task_instance.start_date:
+            start.time = task_instance.start_date.isoformat()
         # A task can die before its first hook. On one host the sender knows, and drops a second START.
         needs_start = settings.runs_on_one_host or not (has_begun and is_sampled)
         end = [] if state == "START" else [records.task_end(start, state, airflow_state, error)]

@@ -7,6 +7,7 @@ import fnmatch
 import hashlib
 from typing import Any
 
+from airflow_lineage_provider.capture.airflow_versions import set_gauges
 from airflow_lineage_provider.capture.logs import warn
 from airflow_lineage_provider.capture.redaction import redact_record
 from airflow_lineage_provider.delivery.dispatch import Dispatcher
@@ -18,6 +19,7 @@ from airflow_lineage_provider.settings import Settings
 class Reporter:
     settings: Settings
     dispatcher: Dispatcher
+    has_metrics: bool = False
 
     def redact(self, record: Record) -> Record:
         return redact_record(record, self.settings)
@@ -28,6 +30,8 @@ class Reporter:
         self.dispatcher.submit(redacted, in_task=in_task)
         if trouble := self.dispatcher.trouble():
             warn(trouble)
+        if self.has_metrics and records[-1].state != "START":
+            set_gauges({f"lineage_provider.outbox.{name}": value for name, value in self.dispatcher.metrics().items()})
         return redacted
 
     def is_sampled(self, dag_run: Any) -> bool:

@@ -17,7 +17,7 @@ class OutOfTime(BaseException):
     """No `Exception`, so that a retry loop in the abandoned code does not swallow it."""
 
 
-def run_until(deadline: float, function: Callable[[], T]) -> T | BaseException:
+def run_until(deadline: float, function: Callable[[], T], interrupt: bool = True) -> T | BaseException:
     """Give the function's result or whatever it raised; OutOfTime once `time.monotonic()` passes `deadline`.
 
     A thread, since a signal cannot interrupt a driver that is blocked in C, and a fork costs too much.
@@ -37,7 +37,8 @@ def run_until(deadline: float, function: Callable[[], T]) -> T | BaseException:
     thread.join(deadline - time.monotonic())
     if outcome:
         return outcome[0]
-    _interrupt(thread)
+    if interrupt:
+        _interrupt(thread)
     return OutOfTime()
 
 
@@ -48,7 +49,8 @@ def _interrupt(thread: threading.Thread) -> None:
     frame = sys._current_frames().get(thread.ident or 0)
     if frame is None:
         return
-    # Half an exchange with Airflow's supervisor would garble the task's own next one.
-    if any(each.f_globals.get("__name__", "").endswith(".comms") for each, _ in traceback.walk_stack(frame)):
+    # Half an exchange with Airflow's supervisor would garble the task's own next one, and half an import its own.
+    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    if any(name.endswith((".comms", "importlib._bootstrap")) for name in modules):
         return
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(OutOfTime))

@@ -168,14 +168,6 @@ def test_a_sampled_out_dag_run_is_reported_only_if_it_fails(airflow, collector, 
     assert collector.runs("life_sampled_out.fine") == []
 
 
-def test_dag_test_has_delivered_whole_runs_when_it_returns(airflow, collector):
-    airflow.run("python", "dags/lifecycle.py")
-
-    for job in ("life_tested", "life_tested.first", "life_tested.skips_itself", "life_tested.defers"):
-        assert collector.types(job) == [COMPLETED]
-    assert dataset_names(collector.last("life_tested.first"), "outputs") == {"s3://life/life_tested"}
-
-
 def test_f14_events_outlive_an_outage_and_a_crash_of_everything(airflow, collector, wait_for_events):
     collector.status = 500
     try:

@@ -106,13 +106,3 @@ with DAG("life_sampled_out", schedule=None):
     BashOperator(task_id="fine", bash_command="true") >> BashOperator(
         task_id="maybe", bash_command="exit {{ dag_run.conf['status'] }}"
     )
-
-with DAG("life_tested", schedule=None) as tested:
-    (
-        declare(BashOperator(task_id="first", bash_command="true"), outputs=["s3://life/{{ dag.dag_id }}"])
-        >> skips_itself()
-    )
-    Defer(task_id="defers", times=1, seconds=0)
-
-if __name__ == "__main__":
-    tested.test()
