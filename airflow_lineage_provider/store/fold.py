@@ -38,6 +38,8 @@ class JobProfile(msgspec.Struct, omit_defaults=True):
     schedule: str | None = None
     airflow_version: str | None = None
     upstream_tasks: list[str] = []
+    upstream_jobs: list[int] = []
+    """The ids of jobs that it waits for or is triggered by."""
     task_graph: dict[str, list[str]] = {}
     """Of a DAG: each task's downstream tasks."""
 
@@ -158,6 +160,7 @@ class FoldedRun:
         ]
         owner = loose.text(task, "owner") or loose.text(dag, "owner") or ""
         engine = loose.mapping(self.run_facets, "processing_engine")
+        awaited = loose.objects(self.run_facets, "jobDependencies", "upstream")
         return JobProfile(
             owners=owners_of(self.job_facets) or sorted(filter(None, map(str.strip, owner.split(",")))),
             description=loose.text(self.job_facets, "documentation", "description"),
@@ -170,6 +173,7 @@ class FoldedRun:
             ),
             airflow_version=loose.text(engine, "version") if engine.get("name") == "Airflow" else None,
             upstream_tasks=sorted(loose.texts(task, "upstream_task_ids")),
+            upstream_jobs=sorted({id_of(*job) for each in awaited if (job := loose.named(each, "job"))}),
             task_graph={
                 task_id: loose.texts(described, "downstream_task_ids")
                 for task_id, described in loose.mapping(self.job_facets, "airflow", "tasks").items()
@@ -225,7 +229,8 @@ def _columns(parent: Json | None, prefix: str) -> list[Column]:
     columns = []
     for each in loose.objects(parent, "fields"):
         if name := loose.text(each, "name"):
-            columns.append(Column(prefix + name, loose.text(each, "type"), loose.text(each, "description")))
+            kind = loose.text(each, "type")
+            columns.append(Column(prefix + name, None if kind == "unknown" else kind, loose.text(each, "description")))
             if each.get("fields"):
                 columns += _columns(each, f"{prefix}{name}.")
     return columns

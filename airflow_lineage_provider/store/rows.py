@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -84,8 +83,8 @@ class Rows:
     def _add_sighting(self, run: FoldedRun, name: DatasetId, facets: Facets, is_output: bool) -> None:
         columns, checks, schema_id = columns_of(facets), checks_of(facets), None
         took_effect = not is_output or run.state in ("success", "declared")
-        # A schema with no types lists only the columns that the run happened to use.
-        if took_effect and any(column.type for column in columns):
+        # A schema that is partial, or has no types, lists only the columns that the run happened to use.
+        if took_effect and any(column.type for column in columns) and not facets["schema"].get("partial"):
             body = msgspec.json.encode(columns)
             schema_id = digest(body)
             self.schemas[schema_id] = {"id": schema_id, "body": body.decode()}
@@ -121,7 +120,7 @@ def job_row(run: FoldedRun) -> Row:
 def index_rows(shapes: dict[int, Shape]) -> dict[Table, list[Row]]:
     rows: dict[Table, list[Row]] = {table: [] for table in tables.SHAPE_INDEXES}
     for shape_id, shape in shapes.items():
-        columns = _columns_by_dataset(shape)
+        columns = shape.columns_by_dataset()
         for dataset_id, role in shape.uses():
             folded = "\n".join(["", *sorted(columns[dataset_id]), ""]).lower()
             rows[tables.uses].append(
@@ -131,17 +130,6 @@ def index_rows(shapes: dict[int, Shape]) -> dict[Table, list[Row]]:
         for table, words in ((tables.tagged, tags), (tables.mentions, shape.words if shape.has_gaps else ())):
             rows[table] += [{"shape_id": shape_id, "word_id": id_of(word)} for word in words]
     return rows
-
-
-def _columns_by_dataset(shape: Shape) -> defaultdict[int, set[str]]:
-    columns: defaultdict[int, set[str]] = defaultdict(set)
-    for dataset_id, about in shape.about.items():
-        columns[dataset_id].update(about.columns, about.checked_columns, (t.column for t in about.tags if t.column))
-    for edge in shape.edges:
-        columns[edge.source].add(edge.source_column)
-        if edge.target_column:
-            columns[edge.target].add(edge.target_column)
-    return columns
 
 
 def _name_columns(name: DatasetId) -> Row:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -14,12 +15,13 @@ from airflow_lineage_provider.store.fold import FoldedRun, checks_of, columns_of
 from airflow_lineage_provider.store.ids import id_of
 
 Role = Literal["input", "output", "view", "base", "alias", "aliased"]
-"""A `view` is derived but not written by the job, and a `base` is a source that the job did not list as an input."""
+"""A `view` is derived but not written by the job, and a `base` is a source of one."""
 
 _WORD = re.compile(r"[^\W\d][\w$]*")
-_LITERALS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*(?:[^*]|\*(?!/))*(?:\*/|$)|\(\s*\*\s*\)")
+_LITERALS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|$)", re.DOTALL)
+_STAR = re.compile(r"(?:select|distinct|returning|[,.]|\btop \d+)\s*\*")
 # Run ids and times in a command would make each run's shape a new one.
-_CHANGING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\w*\d{4}-\d\d-\d\d[\w:.+]*|\b\d\w*")
+_CHANGING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d(?:t[\d:]+)?|\b\d\w*")
 _DESCRIBED_KINDS = {"IDENTITY": "IDENTITY", "MASKED": "TRANSFORMATION"}
 
 
@@ -63,17 +65,30 @@ class Shape(msgspec.Struct, omit_defaults=True):
     reports_indirect: bool = False
     """Whether its producer tells of filters and joins, so that a column with no edge is not used."""
     has_gaps: bool = False
+    is_jobless: bool = False
+    """It comes from an event about a dataset, so nothing reads its one input."""
     words: list[str] = []
     """The names in its SQL and in what could not be read, in lower case, and `*` if the SQL has one."""
 
     def uses(self) -> Iterator[tuple[int, Role]]:
-        inputs, outputs = set(self.inputs), set(self.outputs)
+        outputs = set(self.outputs)
         yield from ((each, "input") for each in self.inputs)
         yield from ((each, "output") for each in self.outputs)
         yield from ((each, "view") for each in self.sources if each not in outputs)
-        yield from ((each, "base") for each in {s for group in self.sources.values() for s in group} - inputs)
+        bases = {s for target, group in self.sources.items() for s in group if target not in outputs}
+        yield from ((each, "base") for each in bases)
         yield from ((each, "aliased") for each, about in self.about.items() if about.aliases)
         yield from ((each, "alias") for each in {alias for about in self.about.values() for alias in about.aliases})
+
+    def columns_by_dataset(self) -> defaultdict[int, set[str]]:
+        columns: defaultdict[int, set[str]] = defaultdict(set)
+        for dataset_id, about in self.about.items():
+            columns[dataset_id].update(about.columns, about.checked_columns, (t.column for t in about.tags if t.column))
+        for edge in self.edges:
+            columns[edge.source].add(edge.source_column)
+            if edge.target_column:
+                columns[edge.target].add(edge.target_column)
+        return columns
 
 
 def shape_of(run: FoldedRun) -> tuple[Shape | None, dict[int, DatasetId]]:
@@ -94,9 +109,7 @@ class _Builder:
 
     def build(self) -> Shape:
         run = self.run
-        for entry in loose.objects(run.job_facets, "lineage", "entries"):
-            if entry.get("type") != "JOB" and (name := loose.named(entry)):
-                self._add_entry(self._id(name), entry)
+        self._add_entries(loose.objects(run.job_facets, "lineage", "entries"))
         about = {}
         for name in sorted({*run.inputs, *run.outputs}):
             facets = run.inputs.get(name, {}) | run.outputs.get(name, {})
@@ -108,7 +121,8 @@ class _Builder:
             if edge.target in self.sources or edge.target not in outputs:
                 self.sources.setdefault(edge.target, set()).add(edge.source)
         inputs = {self._id(name) for name in run.inputs}
-        inputs |= {edge.source for edge in self.edges if edge.target not in self.sources}
+        inputs |= {edge.source for edge in self.edges if edge.target in outputs}
+        inputs |= {source for target in outputs for source in self.sources.get(target, ())}
         return Shape(
             job_id=run.job_id,
             inputs=sorted(inputs),
@@ -118,6 +132,7 @@ class _Builder:
             about=about,
             reports_indirect=self.reports_indirect,
             has_gaps=bool(run.gaps),
+            is_jobless=run.describes_dataset,
             words=sorted(_words(run)),
         )
 
@@ -125,6 +140,11 @@ class _Builder:
         dataset_id = id_of(*name)
         self.names[dataset_id] = name
         return dataset_id
+
+    def _add_entries(self, entries: list[Json]) -> None:
+        for entry in entries:
+            if entry.get("type") != "JOB" and (name := loose.named(entry)):
+                self._add_entry(self._id(name), entry)
 
     def _add_entry(self, target: int, entry: Json) -> None:
         if isinstance(entry.get("inputs"), list):
@@ -140,6 +160,7 @@ class _Builder:
     def _add_facets(self, target: int, facets: Facets, is_output: bool) -> None:
         if "lineage" in facets:
             self._add_entry(target, facets["lineage"])
+            self._add_entries(loose.objects(facets, "lineage", "views"))
         for column, lineage in loose.mapping(facets, "columnLineage", "fields").items():
             for source in loose.objects(lineage, "inputFields"):
                 self._add_edges(source, target, loose.storable(column), lineage)
@@ -195,5 +216,9 @@ def _words(run: FoldedRun) -> set[str]:
     unread = [gap.subject or "" for gap in run.gaps]
     if unread:  # what could not be read may name a table anywhere, in a literal too
         unread += [run.sql or "", loose.text(run.job_facets, "sourceCode", "sourceCode") or ""]
-    words = {*_WORD.findall(sql), *_WORD.findall(_CHANGING.sub(" ", " ".join(unread).lower()))}
-    return words | {"*"} if "*" in sql else words
+    text = f"{sql} {' '.join(unread).lower()}"
+    return words_in(text) | ({"*"} if _STAR.search(text) else set())
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(_CHANGING.sub(" ", text.lower())))

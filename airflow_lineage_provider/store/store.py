@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.store import times, upkeep, writer
 from airflow_lineage_provider.store.database import Database
 from airflow_lineage_provider.store.event import read_event
+from airflow_lineage_provider.store.graph import Graph
 
 
 class Refusal(NamedTuple):
@@ -60,6 +63,15 @@ class Store:
             with self.database.writing() as connection:
                 stored = writer.store_events(connection, accepted)
         return IngestReport(stored, len(accepted) - stored, refused)
+
+    @contextlib.contextmanager
+    def graph(self, visible: Collection[str] | None = None, as_of: datetime | None = None) -> Iterator[Graph]:
+        """A snapshot to ask questions of, now or at a past time.
+
+        With `visible`, it holds only what the jobs of those DAGs reported; "" stands for jobs outside any DAG.
+        """
+        with self.database.reading() as connection:
+            yield Graph(connection, visible, as_of)
 
     def prune(self, retention_days: float) -> int:
         """Delete older runs, except those that the graph rests on. Returns how many."""

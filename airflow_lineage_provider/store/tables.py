@@ -140,6 +140,7 @@ shapes = Table(
     _required("has_gaps", Boolean),
     _required("body", Text),  # a `Shape`
     Index("lineage_shapes_job", "job_id"),
+    Index("lineage_shapes_gaps", "has_gaps"),
 )
 
 # The rest index the shapes: by dataset, by tag, and by the words of a job whose lineage has gaps.

@@ -104,6 +104,7 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("lineage_shapes_gaps", "lineage_shapes", ["has_gaps"])
     op.create_index("lineage_shapes_job", "lineage_shapes", ["job_id"])
     op.create_table(
         "lineage_sightings",

@@ -1,0 +1,222 @@
+"""One viewer's snapshot of the graph. Every question reads through it, so none can show a hidden DAG."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from sqlalchemy import exists, select, true
+from sqlalchemy.engine import Connection
+
+from airflow_lineage_provider.model import DatasetId
+from airflow_lineage_provider.store import tables, times
+from airflow_lineage_provider.store.database import among, rows_among
+from airflow_lineage_provider.store.fold import JobProfile
+from airflow_lineage_provider.store.ids import id_of
+from airflow_lineage_provider.store.in_force import FOREVER, runs_in_force
+from airflow_lineage_provider.store.shape import About, Role, Shape
+from airflow_lineage_provider.store.tables import datasets, jobs, shapes
+
+Direction = Literal["upstream", "downstream"]
+ROLES: dict[Direction, tuple[Role, ...]] = {"upstream": ("output", "view"), "downstream": ("input", "base")}
+"""The roles that a dataset has in the shapes that lie in each direction from it."""
+
+_decode_shape = msgspec.json.Decoder(Shape).decode
+_decode_profile = msgspec.json.Decoder(JobProfile).decode
+
+
+class Job(NamedTuple):
+    id: int
+    namespace: str
+    name: str
+    kind: str
+    dag_id: str | None
+    task_id: str | None
+    """None unless the job is itself an Airflow task."""
+    parent_id: int | None
+    profile: JobProfile
+
+
+class Use(NamedTuple):
+    shape_id: int
+    job_id: int
+    role: Role
+
+
+class Graph:
+    """Methods take and give ids in bulk, leave out what the viewer may not see, and remember what they read."""
+
+    def __init__(self, connection: Connection, visible: Collection[str] | None, as_of: datetime | None) -> None:
+        self.connection = connection
+        self.until = times.to_micros(as_of) if as_of else FOREVER
+        self.now = self.until if as_of else times.now()
+        self.is_visible: Any = true() if visible is None else jobs.c.dag_id.in_(sorted(visible))
+        """A condition on the jobs table."""
+        self._visible = None if visible is None else frozenset(visible)
+        self._names: dict[int, DatasetId] = {}
+        self._jobs: dict[int, Job | None] = {}
+        self._shapes: dict[int, Shape] = {}
+        self._uses: dict[int, list[Use]] = {}
+        self._hidden_uses: dict[int, list[Use]] = {}
+        self._past_shapes: dict[int, set[int]] = {}
+        uses = tables.uses
+        self._uses_query = self.select_shapes(uses.c.dataset_id, uses.c.role).where(
+            uses.c.shape_id == shapes.c.id, among(uses.c.dataset_id)
+        )
+
+    def rows(self, query: Any, keys: Collection[Any] | None = None) -> list[Any]:
+        """Run a query; `keys` fill its `among` condition."""
+        return list(self.connection.execute(query)) if keys is None else rows_among(self.connection, query, keys)
+
+    def select_shapes(self, *more: Any) -> Any:
+        """A query to narrow down and give to `in_force`. Its rows begin with the shape's id and its job's."""
+        query = select(shapes.c.id, shapes.c.job_id, *more)
+        return query.where(shapes.c.is_current) if self.until == FOREVER else query
+
+    def in_force(self, query: Any, keys: Collection[Any] | None = None) -> list[Any]:
+        """The rows of a `select_shapes` query whose shapes are part of this graph."""
+        return self._split(self.rows(query, keys))[0]
+
+    def _split(self, rows: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Those in force, as the visible and the hidden."""
+        if self.until != FOREVER:
+            unknown = {row[1] for row in rows} - self._past_shapes.keys()
+            self._past_shapes |= {job_id: set() for job_id in unknown}
+            for run in runs_in_force(self.connection, unknown, self.until):
+                self._past_shapes[run.job_id].add(run.shape_id)
+            rows = [row for row in rows if row[0] in self._past_shapes[row[1]]]
+        if self._visible is None:
+            return rows, []
+        shown = self.jobs({row[1] for row in rows})
+        return [row for row in rows if row[1] in shown], [row for row in rows if row[1] not in shown]
+
+    def is_known(self, current_only: bool = False) -> Any:
+        """A condition on the datasets table: a job that the viewer may see has reported it."""
+        uses = tables.uses
+        known = exists().where(uses.c.dataset_id == datasets.c.id, shapes.c.id == uses.c.shape_id)
+        if self._visible is not None:
+            known = known.where(jobs.c.id == shapes.c.job_id, self.is_visible)
+        return known.where(shapes.c.is_current) if current_only else known
+
+    def is_empty(self) -> bool:
+        return not self.rows(select(jobs.c.id).where(self.is_visible).limit(1))
+
+    def datasets(self, ids: Iterable[int]) -> dict[int, DatasetId]:
+        ids = list(ids)
+        if unknown := set(ids) - self._names.keys():
+            query = select(datasets.c.id, datasets.c.namespace, datasets.c.name).where(among(datasets.c.id))
+            found = self.rows(query if self._visible is None else query.where(self.is_known()), unknown)
+            self._names |= {key: DatasetId(namespace, name) for key, namespace, name in found}
+        return {key: self._names[key] for key in ids if key in self._names}
+
+    def jobs(self, ids: Iterable[int]) -> dict[int, Job]:
+        ids = list(ids)
+        if unknown := set(ids) - self._jobs.keys():
+            self._jobs |= dict.fromkeys(unknown)
+            query = select(*(jobs.c[name] for name in Job._fields)).where(among(jobs.c.id))
+            for key, namespace, name, kind, dag_id, task_id, parent_id, profile in self.rows(query, unknown):
+                if self._visible is None or dag_id in self._visible:
+                    self._jobs[key] = Job(
+                        key, namespace, name, kind, dag_id, task_id, parent_id, _decode_profile(profile)
+                    )
+        return {key: job for key in ids if (job := self._jobs[key])}
+
+    def job(self, job_id: int | None) -> Job | None:
+        return None if job_id is None else self.jobs([job_id]).get(job_id)
+
+    def task_of(self, job: Job) -> Job | None:
+        """The Airflow task that is this job or started it, as a task starts dbt's models."""
+        seen, current = set(), self.job(job.id) or job
+        while not current.task_id:
+            seen.add(current.id)
+            if not (parent := self.job(current.parent_id)) or parent.id in seen:
+                return None
+            current = parent
+        return current
+
+    def dag_of(self, task: Job) -> Job | None:
+        return self.job(id_of(task.namespace, task.dag_id)) if task.dag_id else None
+
+    def uses(self, dataset_ids: Iterable[int]) -> dict[int, list[Use]]:
+        dataset_ids = list(dataset_ids)
+        if unknown := set(dataset_ids) - self._uses.keys():
+            self._uses |= {key: [] for key in unknown}
+            shown, hidden = self._split(sorted(self.rows(self._uses_query, unknown), key=tuple))
+            for rows, known in ((shown, self._uses), (hidden, self._hidden_uses)):
+                for shape_id, job_id, dataset_id, role in rows:
+                    known.setdefault(dataset_id, []).append(Use(shape_id, job_id, role))
+        return {key: self._uses[key] for key in dataset_ids}
+
+    def count_hidden_jobs(self, dataset_ids: Collection[int], direction: Direction) -> int:
+        """How many jobs next to these datasets the viewer may not see."""
+        self.uses(dataset_ids)
+        hidden = (use for key in dataset_ids for use in self._hidden_uses.get(key, ()))
+        return len({use.job_id for use in hidden if use.role in ROLES[direction]})
+
+    def shapes(self, ids: Iterable[int]) -> dict[int, Shape]:
+        """For ids that `uses` or `in_force` gave."""
+        ids = list(ids)
+        if unknown := set(ids) - self._shapes.keys():
+            query = select(shapes.c.id, shapes.c.body).where(among(shapes.c.id))
+            self._shapes |= {key: _decode_shape(body) for key, body in self.rows(query, unknown)}
+        return {key: self._shapes[key] for key in ids}
+
+    def shapes_of_jobs(self, job_ids: Collection[int] | None = None) -> dict[int, list[Shape]]:
+        """The lineage of these jobs, or of all. A mapped task may have several shapes."""
+        query = self.select_shapes()
+        rows = self.in_force(query if job_ids is None else query.where(among(shapes.c.job_id)), job_ids)
+        by_job: dict[int, list[Shape]] = {}
+        for shape in self.shapes(sorted(row.id for row in rows)).values():
+            by_job.setdefault(shape.job_id, []).append(shape)
+        return by_job
+
+    def jobs_with_gaps(self) -> set[int]:
+        return {row.job_id for row in self.in_force(self.select_shapes().where(shapes.c.has_gaps == true()))}
+
+    def about(self, dataset_ids: Iterable[int]) -> dict[int, About]:
+        """All that the jobs say about each dataset. Its writers have the first word."""
+        uses = self.uses(dataset_ids)
+        loaded = self.shapes({use.shape_id for group in uses.values() for use in group})
+        merged = {}
+        for key, group in uses.items():
+            ordered = sorted(group, key=lambda use: use.role != "output")
+            parts = [about for use in ordered if (about := loaded[use.shape_id].about.get(key))]
+            is_view = any(use.role == "view" for use in group)
+            merged[key] = About(
+                columns=list(dict.fromkeys(column for part in parts for column in part.columns)),
+                kind=next((part.kind for part in parts if part.kind), "VIEW" if is_view else None),
+                description=next((part.description for part in parts if part.description), None),
+                owners=sorted({owner for part in parts for owner in part.owners}),
+                tags=list(dict.fromkeys(tag for part in parts for tag in part.tags)),
+                aliases=sorted({alias for part in parts for alias in part.aliases}),
+            )
+        return merged
+
+    def columns(self, dataset_id: int) -> list[str]:
+        """Every column that a job's schema, edge, tag or check names, in the schema's order where that is known."""
+        loaded = self.shapes(use.shape_id for use in self.uses([dataset_id])[dataset_id]).values()
+        names = self.about([dataset_id])[dataset_id].columns
+        names += sorted({name for shape in loaded for name in shape.columns_by_dataset().get(dataset_id, ())})
+        spellings: dict[str, str] = {}
+        for name in names:
+            spellings.setdefault(name.lower(), name)
+        return list(spellings.values())
+
+    def namesakes(self, dataset_ids: Iterable[int]) -> dict[int, set[int]]:
+        """The other names under which jobs use the same data, as a Hive table and its folder."""
+        uses = self.uses(dataset_ids)
+        linked = [(key, use) for key, group in uses.items() for use in group if use.role in ("alias", "aliased")]
+        loaded = self.shapes(use.shape_id for _, use in linked)
+        pairs = set()
+        for key, use in linked:
+            about = loaded[use.shape_id].about
+            others = about[key].aliases if use.role == "aliased" else [k for k in about if key in about[k].aliases]
+            pairs |= {(key, other) for other in others if other != key}
+        theirs = self.uses(other for _, other in pairs)
+        found: dict[int, set[int]] = {}
+        for key, other in pairs:
+            if any(use.role != "alias" for use in theirs[other]):
+                found.setdefault(key, set()).add(other)
+        return found
