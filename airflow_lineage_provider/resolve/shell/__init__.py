@@ -1,0 +1,21 @@
+"""Finds what a shell script reads and writes, by walking it with the values that are known. Nothing is run."""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.facts import ShellScript
+from airflow_lineage_provider.model import Lineage
+from airflow_lineage_provider.resolve.shell.interpreter import Shell
+from airflow_lineage_provider.resolve.shell.ledger import NOTHING
+
+
+def resolve_shell(script: ShellScript) -> Lineage:
+    """What cannot be worked out is a gap, never a guess and never an error."""
+    shell = Shell(script)
+    try:
+        shell.run_child(script.text.removeprefix("\ufeff").replace("\r\n", "\n"), NOTHING, [])
+    except LineageError as error:
+        shell.ledger.gap(str(error))
+    except RecursionError:
+        shell.ledger.gap("The script nests too deeply; the rest is left out.")
+    return shell.ledger.lineage()

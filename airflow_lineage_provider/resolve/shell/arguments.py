@@ -1,0 +1,47 @@
+"""Sorts a program's arguments into options and operands, as getopt does."""
+
+from __future__ import annotations
+
+
+class Arguments:
+    def __init__(self, words: list[str], valued: str = "", *, attached: str = "", stop: bool = False) -> None:
+        """`valued` lists the options that take a value, as `--arg:2` if they take two. Those in `attached` take
+        one only within the same word. With `stop`, the first operand ends the options, as for `sudo`."""
+        self.options: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        counts = {name: int(count or 1) for name, _, count in (each.partition(":") for each in valued.split())}
+        counts |= dict.fromkeys(attached.split(), 0)
+        rest = words[::-1]
+        while rest:
+            word = rest.pop()
+            if word == "--" or (stop and not word.startswith("-")):
+                self.operands += [word] * (word != "--") + rest[::-1]
+                break
+            if len(word) < 2 or word[0] != "-":
+                self.operands.append(word)
+                continue
+            name, value = self._last_option(word, counts)
+            for _ in range(counts.get(name, 0) if value is None else 0):
+                value = rest.pop() if rest else ""
+            self.options.append((name, value or ""))
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))
+
+    def values(self, names: str) -> list[str]:
+        return [value for name, value in self.options if name in names.split()]
+
+    def value(self, names: str) -> str:
+        """The last one given, or an empty text."""
+        return ["", *self.values(names)][-1]
+
+    def _last_option(self, word: str, counts: dict[str, int]) -> tuple[str, str | None]:
+        """Note the flags that are bundled before it, as in `-Atc`."""
+        if word.startswith("--") or word in counts:
+            name, equals, value = word.partition("=")
+            return name, value if equals else None
+        for at, letter in enumerate(word[1:-1], start=2):
+            if f"-{letter}" in counts:
+                return f"-{letter}", word[at:]
+            self.options.append((f"-{letter}", ""))
+        return f"-{word[-1]}", None

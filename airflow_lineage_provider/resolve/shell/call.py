@@ -1,0 +1,89 @@
+"""What an entry of the command table is given."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from airflow_lineage_provider.resolve.shell.ledger import Ledger, Stream, joined
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, State, Status
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.resolve.shell.interpreter import Shell
+
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+
+
+def locate(word: str, directory: str) -> str:
+    """The URI or the absolute path that an argument names."""
+    if _URI.match(word):
+        return word
+    if word.startswith(UNKNOWN) or not word:
+        return word or UNKNOWN
+    return re.sub("^//", "/", posixpath.normpath(posixpath.join(directory, word)))
+
+
+@dataclass
+class Call:
+    shell: Shell
+    name: str
+    words: list[str]
+    """The arguments, expanded."""
+    stdin: Stream
+    stdout: list[Stream]
+
+    @property
+    def state(self) -> State:
+        return self.shell.state
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.shell.ledger
+
+    def locate(self, word: str) -> str:
+        return locate(word, self.state.directory)
+
+    def is_folder(self, word: str) -> bool:
+        if word.endswith("/") or posixpath.basename(word) in (".", ".."):
+            return True
+        is_bucket = "://" in word and word.count("/") == 2
+        return is_bucket or self.locate(word) in self.ledger.folders
+
+    def read(self, word: str) -> Stream:
+        return self.stdin if word in ("-", "/dev/stdin") else self.ledger.read(self.locate(word))
+
+    def read_all(self, words: list[str]) -> Stream:
+        """The files one after another, or with none the standard input."""
+        return joined([self.read(word) for word in words or ["-"]])
+
+    def write(self, word: str, stream: Stream, appends: bool = False) -> None:
+        if word in ("-", "/dev/stdout"):
+            self.stdout.append(stream)
+        else:
+            self.ledger.write(self.locate(word), stream, appends)
+
+    def print(self, text: str) -> None:
+        self.stdout.append(Stream(text=text, is_opaque=UNKNOWN in text and self.shell.has_data_in_variables))
+
+    def script(self, word: str) -> str | None:
+        """The text of a script file, or None and a gap."""
+        location = self.locate(word)
+        text = self.stdin.text if word in ("-", "/dev/stdin") else self.ledger.text_of(location)
+        if text.strip(UNKNOWN + "\n") or not text:
+            if word in ("-", "/dev/stdin"):
+                self.ledger.ran_stream(self.stdin)
+            else:
+                self.ledger.ran(location)
+            return text
+        self.ledger.gap(
+            f"The script that {posixpath.basename(self.name)} runs could not be read: it is missing, too large, "
+            "or made as the task runs."
+        )
+        return None
+
+
+Handler = Callable[[Call], Status | None]
+"""Notes what a command reads and writes. None stands for `Status.EXPECTED`."""

@@ -1,0 +1,89 @@
+"""Compressors, archivers and gpg."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import replace
+
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN
+
+_TAR_VALUED = "-C -f -I -T -X --directory --exclude --exclude-from --file --files-from --strip-components --transform"
+_GPG_VALUED = (
+    "-o -r -u --cipher-algo --homedir --local-user --output --passphrase --passphrase-fd --passphrase-file "
+    "--pinentry-mode --recipient --recipient-file --trust-model"
+)
+
+
+def compressor(suffix: str) -> Handler:
+    def run(call: Call) -> None:
+        arguments = Arguments(call.words, "-o -p -S -T --suffix --threads")
+        ending = arguments.value("-S --suffix") or suffix
+        expands = "un" in call.name or arguments.has("-d --decompress")
+        to_stdout = call.name.endswith("cat") or arguments.has("-c --stdout")
+        for source in arguments.operands or ["-"]:
+            stream = replace(call.read(source), text=UNKNOWN)
+            if arguments.has("-l -t --list --test"):
+                call.print(UNKNOWN)
+                continue
+            renamed = re.sub(r"\.tgz$", ".tar", source).removesuffix(ending) if expands else source + ending
+            target = source if arguments.has("-r") else renamed
+            call.write(arguments.value("-o") or ("-" if to_stdout or source == "-" else target), stream)
+
+    return run
+
+
+def _tar(call: Call) -> None:
+    words = list(call.words)
+    if words and not words[0].startswith("-"):
+        # In the old style, `tar xfz file`, the letters come first and their values after.
+        words[0] = "-" + words[0].replace("f", "") + "f" * ("f" in words[0])
+    arguments = Arguments(words, _TAR_VALUED)
+    archive, folder = arguments.value("-f --file") or "-", arguments.value("-C --directory") or "."
+    if arguments.has("-c -r -u --append --create --update"):
+        members = [posixpath.join(folder, member) for member in arguments.operands]
+        if arguments.has("-T --files-from") or len(arguments.values("-C --directory")) > 1:
+            members = [UNKNOWN]
+        call.write(archive, call.read_all(members).altered())
+    else:
+        extracts = arguments.has("-x --extract") and not arguments.has("-O --to-stdout")
+        call.write(folder if extracts else "-", call.read(archive).altered(), appends=True)
+
+
+def _zip(call: Call) -> None:
+    words = call.words[: min((at for at, word in enumerate(call.words) if word in ("-i", "-x")), default=None)]
+    if operands := Arguments(words, "-b -n -P -t").operands:
+        archive = operands[0] + ".zip" * (operands[0] != "-" and "." not in posixpath.basename(operands[0]))
+        call.write(archive, call.read_all(operands[1:] or [UNKNOWN]).altered())
+
+
+def _unzip(call: Call) -> None:
+    arguments = Arguments(call.words, "-d -P")
+    target = "-" if arguments.has("-c -l -p -t") else arguments.value("-d") or "."
+    call.write(target, call.read_all(arguments.operands[:1]).altered(), appends=True)
+
+
+def _gpg(call: Call) -> None:
+    arguments = Arguments(call.words, _GPG_VALUED)
+    source = [*arguments.operands, "-"][0]
+    if arguments.has("-d --decrypt"):
+        call.write(arguments.value("-o --output") or "-", call.read(source).altered())
+    elif arguments.has("-c -e --encrypt --symmetric"):
+        beside = source if source == "-" else source + (".asc" if arguments.has("-a --armor") else ".gpg")
+        call.write(arguments.value("-o --output") or beside, call.read(source).altered())
+    elif not arguments.has("--import --list-keys --verify --version"):
+        call.ledger.gap("What gpg reads and writes is known only with --encrypt, --symmetric or --decrypt.")
+
+
+COMMANDS: dict[str, Handler] = {
+    "gunzip gzip pigz unpigz zcat": compressor(".gz"),
+    "bunzip2 bzcat bzip2": compressor(".bz2"),
+    "unxz xz xzcat": compressor(".xz"),
+    "unzstd zstd zstdcat": compressor(".zst"),
+    "tar": _tar,
+    "zip": _zip,
+    "unzip": _unzip,
+    "gpg": _gpg,
+}

@@ -1,0 +1,106 @@
+"""The object stores' command-line clients."""
+
+from __future__ import annotations
+
+import re
+
+from airflow_lineage_provider.model import Lifecycle
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.commands.files import copy
+from airflow_lineage_provider.resolve.shell.commands.launchers import unknown_program
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
+
+# Any other option of the AWS CLI takes a value, unless it starts with --no-.
+_AWS_SWITCHES = (
+    "--debug --delete --dryrun --exact-timestamps --follow-symlinks --force --force-glacier-transfer --human-readable "
+    "--ignore-glacier-warnings --only-show-errors --quiet --recursive --size-only --summarize --version"
+)
+_GSUTIL_VALUED = {"cp": "-a -j -L -s -z", "mv": "-a -j -L -s -z", "rsync": "-a -j -x -y", "cat": "-r"}
+_GCLOUD_VALUED = (
+    "-a -L -s -x -z --account --billing-project --cache-control --canned-acl --configuration --content-encoding "
+    "--content-type --custom-metadata --encryption-key --exclude --format --gzip-local --impersonate-service-account "
+    "--manifest-path --predefined-acl --project --storage-class --verbosity"
+)
+_LOOKS_ONLY = {"acl", "buckets", "du", "hash", "ls", "mb", "objects", "presign", "rb", "setmeta", "stat", "version"}
+
+
+def _operate(call: Call, action: str, paths: list[str], is_recursive: bool, is_filtered: bool = False) -> Status | None:
+    """What the three clients have in common."""
+    if action in ("sync", "rsync"):
+        copy(call, paths, whole_folders=True)
+    elif action in ("cp", "mv"):
+        copy(call, paths, whole_folders=is_recursive and call.name.endswith("aws"))
+    elif action == "cat":
+        call.stdout.append(call.read_all(paths))
+    elif action == "rm":
+        for path in paths:
+            lifecycle: Lifecycle = "TRUNCATE" if is_recursive else "DROP"
+            call.ledger.remove(call.locate(path), None if is_filtered or "*" in path else lifecycle)
+    elif action in _LOOKS_ONLY:
+        call.print(UNKNOWN)
+        return Status.OPEN
+    else:
+        unknown_program(call)
+    return None
+
+
+def _aws(call: Call) -> Status | None:
+    options = {word for word in call.words if re.fullmatch(r"--(?!no-)[a-z0-9-]+", word)}
+    arguments = Arguments(call.words, " ".join(options.difference(_AWS_SWITCHES.split())))
+    # An unknown word that would be one operand too many holds options.
+    operands = arguments.operands
+    operands = [word for word in operands if word != UNKNOWN] if len(operands) > 4 else operands
+    service, action, *paths = operands + [""] * (2 - len(operands))
+    if arguments.has("--dryrun --version") or service in ("configure", "sts", "secretsmanager", "ssm", "sns"):
+        call.print(UNKNOWN)
+    elif service == "s3":
+        return _operate(call, action, paths[:2], arguments.has("--recursive"), arguments.has("--exclude"))
+    elif service == "s3api":
+        return _s3api(call, action, paths, arguments)
+    else:
+        unknown_program(call)
+    return None
+
+
+def _s3api(call: Call, action: str, paths: list[str], arguments: Arguments) -> Status | None:
+    key = f"s3://{arguments.value('--bucket') or UNKNOWN}/{arguments.value('--key') or UNKNOWN}"
+    if action == "get-object":
+        call.write([*paths, UNKNOWN][0], call.read(key))
+    elif action == "put-object":
+        call.write(key, call.read(arguments.value("--body") or "/dev/null"))
+    elif action == "copy-object":
+        call.write(key, call.read("s3://" + arguments.value("--copy-source").lstrip("/").partition("?")[0]))
+    elif action == "delete-object":
+        call.ledger.remove(key, "DROP")
+    elif action.startswith(("head-", "list-", "wait", "create-bucket", "get-bucket", "put-object-", "get-object-")):
+        call.print(UNKNOWN)
+        return Status.OPEN
+    else:
+        unknown_program(call)
+    return None
+
+
+def _gsutil(call: Call) -> Status | None:
+    action, *words = Arguments(call.words, "-h -i -o -u", stop=True).operands or ["version"]
+    arguments = Arguments(words, _GSUTIL_VALUED.get(action, ""))
+    if action == "rsync" and arguments.has("-n"):
+        return None
+    if action == "compose" and arguments.operands:
+        return call.write(arguments.operands[-1], call.read_all(arguments.operands[:-1]))
+    return _operate(call, action, [UNKNOWN] * arguments.has("-I") + arguments.operands, arguments.has("-r -R"))
+
+
+def _gcloud(call: Call) -> Status | None:
+    arguments = Arguments(call.words, _GCLOUD_VALUED)
+    operands = arguments.operands[arguments.operands[:1] in (["alpha"], ["beta"]) :]
+    group, action, *paths = operands + [""] * (2 - len(operands))
+    if arguments.has("--dry-run --version") or group in ("auth", "config", "secrets"):
+        return call.print(UNKNOWN)
+    if group != "storage" or paths[:1] == ["compose"]:
+        return unknown_program(call)
+    listed = [UNKNOWN] * arguments.has("-I --read-paths-from-stdin")
+    return _operate(call, action, listed + paths, arguments.has("-r -R --recursive"))
+
+
+COMMANDS: dict[str, Handler] = {"aws": _aws, "gcloud": _gcloud, "gsutil": _gsutil}

@@ -1,0 +1,138 @@
+"""Copies and downloads of files."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
+from airflow_lineage_provider.resolve.shell.state import SCRATCH, UNKNOWN, Status, is_known
+
+_REMOTE_PATH = re.compile(r"(?:[^@/:]+@)?([^@/:]+):(?!//)(.*)", re.DOTALL)
+_CURL_SENDS = "-d --data --data-binary --data-raw --data-urlencode --json -F --form -T --upload-file"
+_CURL_VALUED = (
+    f"{_CURL_SENDS} -A -b -c -C -D -e -E -H -K -m -o -r -u -U -w -x -X -y -Y -z --aws-sigv4 --cacert --cert --config "
+    "--connect-timeout --cookie --cookie-jar --dump-header --header --key --limit-rate --max-redirs --max-time "
+    "--netrc-file --oauth2-bearer --output --output-dir --proto --proxy --referer --request --resolve --retry "
+    "--retry-delay --retry-max-time --url --user --user-agent --write-out"
+)
+_WGET_VALUED = (
+    "-a -e -i -o -O -P -t -T -U -w --directory-prefix --header --output-document --password --post-data --timeout "
+    "--tries --user --user-agent"
+)
+
+
+def copy(call: Call, words: list[str], whole_folders: bool = False) -> None:
+    """Copy all but the last word to the last. With `whole_folders`, a folder's content goes there, not itself."""
+    *sources, target = words or [""]
+    is_folder = len(sources) > 1 or call.is_folder(target)
+    for source in sources:
+        name = posixpath.basename(source.rstrip("/"))
+        keeps_name = (is_folder or "*" in name) and not whole_folders and name not in (".", "..", "-")
+        name = UNKNOWN if SCRATCH in name or name.startswith(UNKNOWN) else name
+        destination = f"{target.rstrip('/')}/{name}" if keeps_name and target != "-" else target
+        call.write(destination, call.read(source), appends=whole_folders or "*" in name)
+
+
+def _copy_or_move(call: Call) -> None:
+    arguments = Arguments(call.words, "-g -m -o -S -t --suffix --target-directory")
+    if call.name == "install" and arguments.has("-d"):
+        return
+    folder = [f"{each}/" for each in arguments.values("-t --target-directory")]
+    copy(call, arguments.operands + folder, whole_folders=arguments.has("-T"))
+
+
+def _remote_copy(call: Call) -> None:
+    valued = "-e -f --bwlimit --chmod --exclude --exclude-from --files-from --filter --include --rsh --timeout"
+    arguments = Arguments(call.words, valued if call.name == "rsync" else "-c -F -i -J -l -o -P")
+    if call.name == "rsync" and arguments.has("-n --dry-run"):
+        return
+    *sources, target = [_with_host(word) for word in arguments.operands] or [""]
+    for source in sources:
+        is_content = call.name == "rsync" and source.endswith("/")
+        copy(call, [source, target + "/" * (len(sources) > 1)], whole_folders=is_content)
+
+
+def _with_host(word: str) -> str:
+    if not (remote := _REMOTE_PATH.fullmatch(word)):
+        return word
+    return f"file://{remote[1].lower()}{remote[2]}" if remote[2].startswith("/") else UNKNOWN
+
+
+def _make_folders(call: Call) -> None:
+    call.ledger.folders.update(map(call.locate, Arguments(call.words, "-m --mode").operands))
+
+
+def _convert_in_place(call: Call) -> None:
+    arguments = Arguments(call.words, "-c")
+    files = arguments.operands or ["-"]
+    targets = files[1::2] if arguments.has("-n") else files
+    for source, target in zip(files[::2] if arguments.has("-n") else files, targets, strict=False):
+        call.write(target, call.read(source))
+
+
+def _dd(call: Call) -> None:
+    settings = {name: value for name, _, value in (word.partition("=") for word in call.words)}
+    call.write(settings.get("of", "-"), call.read(settings.get("if", "-")).altered())
+
+
+def _split(call: Call) -> None:
+    valued = "-a -b -C -l -n --additional-suffix --bytes --lines --number --suffix-length"
+    source, start, *_ = [*(Arguments(call.words, valued).operands or ["-"]), "x"]
+    call.write(f"{start}*", call.read(source).altered())
+
+
+def _address(call: Call, url: str, is_kept: bool = True) -> Stream:
+    """A URL is a dataset only once its answer is stored: a call to a webhook or a health check is none."""
+    url = re.split(r"[?#]", url if "://" in url or url.startswith(UNKNOWN) else f"http://{url}")[0]
+    # Credentials are no part of the name.
+    url = re.sub(r"(?<=://)[^/]*@", "", url)
+    source = call.ledger.name(url) if is_kept or is_known(url) else None
+    return Stream((source,) if source else ())
+
+
+def _file_name(url: str) -> str:
+    return posixpath.basename(url.partition("?")[0]) or "index.html"
+
+
+def _curl(call: Call) -> Status:
+    arguments = Arguments(call.words, _CURL_VALUED)
+    urls, outputs = arguments.operands + arguments.values("--url"), arguments.values("-o --output")
+    sent = arguments.values("-T --upload-file")
+    sent += [found[1] for each in arguments.values(_CURL_SENDS) if (found := re.match(r"(?:\w+=)?@([^;]+)", each))]
+    if sent and call.read_all(sent).sources:
+        call.ledger.gap("Where the server puts what curl sends it is not known.")
+    for at, url in enumerate(urls):
+        by_name = _file_name(url) if arguments.has("-O --remote-name --remote-name-all") else "-"
+        target = outputs[at] if at < len(outputs) else by_name
+        is_stored = target not in ("-", "/dev/null")
+        answer = Stream() if arguments.has("-I --head") or sent else _address(call, url, is_stored)
+        call.write(posixpath.join(arguments.value("--output-dir"), target) if is_stored else target, answer)
+    if arguments.has("-w --write-out"):
+        call.print(UNKNOWN)
+    return Status.EXPECTED
+
+
+def _wget(call: Call) -> None:
+    arguments = Arguments([word for word in call.words if word not in ("-nc", "-nv", "-np", "-nd")], _WGET_VALUED)
+    if arguments.has("-i -m -r --input-file --mirror --recursive"):
+        call.ledger.gap("Which addresses wget fetches is decided as it runs.")
+    elif target := arguments.value("-O --output-document"):
+        call.write(target, joined(_address(call, url, target not in ("-", "/dev/null")) for url in arguments.operands))
+    elif not arguments.has("--spider"):
+        for url in arguments.operands:
+            call.write(posixpath.join(arguments.value("-P --directory-prefix"), _file_name(url)), _address(call, url))
+
+
+COMMANDS: dict[str, Handler] = {
+    "cp install mv": _copy_or_move,
+    "rsync scp": _remote_copy,
+    "mkdir": _make_folders,
+    "dos2unix unix2dos": _convert_in_place,
+    "dd": _dd,
+    "split": _split,
+    "curl": _curl,
+    "wget": _wget,
+}

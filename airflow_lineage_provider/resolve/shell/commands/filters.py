@@ -1,0 +1,130 @@
+"""Programs that read files or their input, and write the result to their output."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.ledger import Stream
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
+
+_AWK_SIDE_EFFECT = re.compile(r"\bprintf?\b(?:\"[^\"]*\"|\([^()]*\)|[^;}\n\"(])*?[>|]|\bsystem\s*\(|\bgetline\b[^;}]*<")
+_SED_SUBSTITUTION = re.compile(r"\s*s([^\w\s\\])((?:(?!\1)[^\\*.[^&])+)\1((?:(?!\1)[^\\&])*)\1(g?)\s*(?:;|$)")
+
+
+@dataclass(frozen=True)
+class Filter:
+    valued: str = ""
+    """The options that take a value, other than those below."""
+    program: str = ""
+    """Its first operand is a program or a pattern, unless one of these options gives that."""
+    reads: str = ""
+    writes: str = ""
+    keeps_columns: bool = False
+    status: Status = Status.EXPECTED
+
+    def __call__(self, call: Call) -> Status:
+        arguments = self.arguments(call)
+        names = [each.partition(":")[0] for each in self.reads.split()]
+        sources = (self.files(arguments) or ["-"]) + arguments.values(" ".join(names))
+        stream = call.read_all(sources)
+        result = replace(stream, text=UNKNOWN) if self.keeps_columns else stream.altered()
+        call.write(arguments.value(self.writes) or "-", result)
+        return self.status
+
+    def arguments(self, call: Call) -> Arguments:
+        return Arguments(call.words, f"{self.valued} {self.program} {self.reads} {self.writes}")
+
+    def files(self, arguments: Arguments) -> list[str]:
+        return arguments.operands[bool(self.program and not arguments.has(self.program)) :]
+
+
+def _cat(call: Call) -> None:
+    call.stdout.append(call.read_all(Arguments(call.words).operands))
+
+
+def _tee(call: Call) -> None:
+    arguments = Arguments(call.words)
+    for word in [*arguments.operands, "-"]:
+        call.write(word, call.stdin, arguments.has("-a --append"))
+
+
+def _uniq(call: Call) -> None:
+    source, target, *_ = [*Arguments(call.words, "-f -s -w").operands, "-", "-"]
+    call.write(target, call.read(source).altered())
+
+
+def _awk(call: Call) -> None:
+    awk = Filter("-F -v -i --assign --field-separator", program="-f --file")
+    arguments = awk.arguments(call)
+    if arguments.has("-i") or _AWK_SIDE_EFFECT.search("".join(arguments.operands[:1])[:10_000]):
+        call.ledger.gap("This awk program opens files or runs commands of its own, which are not followed.")
+    files = [word for word in awk.files(arguments) if not re.match(r"\w+=", word)]
+    call.stdout.append(call.read_all(files).altered())
+
+
+def _sed(call: Call) -> None:
+    arguments = Arguments(call.words, "-e --expression -f --file -l", attached="-i")
+    has_program = arguments.has("-e --expression -f --file")
+    programs = arguments.values("-e --expression") if has_program else arguments.operands[:1]
+    files = arguments.operands[not has_program :]
+
+    def edited(stream: Stream) -> Stream:
+        is_plain = not arguments.has("-n -f --file -E -r")
+        return replace(stream.altered(), text=_substituted(stream.text, ";".join(programs)) if is_plain else UNKNOWN)
+
+    if arguments.has("-i --in-place"):
+        for word in files:
+            call.write(word, edited(call.read(word)))
+    else:
+        call.stdout.append(edited(call.read_all(files)))
+
+
+def _substituted(text: str, program: str) -> str:
+    """Only plain `s/old/new/`, which is how scripts fill in a SQL template."""
+    at = 0
+    while at < len(program):
+        found = _SED_SUBSTITUTION.match(program, at)
+        if not found or found[2].endswith("$") or len(text) * len(found[3]) > 10_000_000 * len(found[2]):
+            return UNKNOWN
+        text = "\n".join(line.replace(found[2], found[3], -1 if found[4] else 1) for line in text.split("\n"))
+        at = found.end()
+    return text
+
+
+_GREP = Filter(
+    "-A -B -C -d -m --after-context --before-context --context --exclude --include --max-count",
+    program="-e --regexp -f --file",
+    reads="-f --file",
+    keeps_columns=True,
+    status=Status.OPEN,
+)
+
+COMMANDS: dict[str, Handler] = {
+    "cat": _cat,
+    "tee": _tee,
+    "uniq": _uniq,
+    "awk gawk mawk": _awk,
+    "sed": _sed,
+    "jq": Filter("--arg:2 --argjson:2 --indent -L", program="-f --from-file", reads="--slurpfile:2 --rawfile:2"),
+    "egrep fgrep grep zgrep": _GREP,
+    "head tail": Filter("-c -n --bytes --lines", keeps_columns=True),
+    "sort": Filter(
+        "-k -S -t -T --buffer-size --field-separator --key --parallel --temporary-directory",
+        writes="-o --output",
+        keeps_columns=True,
+    ),
+    "shuf": Filter("-i -n", writes="-o --output", keeps_columns=True),
+    "iconv": Filter("-f -t --from-code --to-code", writes="-o --output", keeps_columns=True),
+    "pv": Filter("-i -L -N -s", keeps_columns=True),
+    "tac": Filter("-s", keeps_columns=True),
+    "cut": Filter("-b -c -d -f --characters --delimiter --fields --output-delimiter"),
+    "join": Filter("-1 -2 -a -e -j -o -t -v"),
+    "paste": Filter("-d --delimiters"),
+    "base64 column fold nl rev": Filter("-s -w"),
+    "cksum comm md5sum sha1sum sha256sum sha512sum wc": Filter(),
+    "cmp diff": Filter("-I -U -x", status=Status.OPEN),
+    "csvcut csvformat csvjoin csvjson csvsort": Filter("-c -C -d -D -e -k -m -q --columns --delimiter"),
+}

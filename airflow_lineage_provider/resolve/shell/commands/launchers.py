@@ -1,0 +1,105 @@
+"""Commands that run other commands."""
+
+from __future__ import annotations
+
+import posixpath
+
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.ledger import NOTHING, OPAQUE, Stream
+from airflow_lineage_provider.resolve.shell.state import MATCHED, UNKNOWN, Status, is_known
+
+
+def unknown_program(call: Call) -> None:
+    name = posixpath.basename(call.name)
+    program = name if is_known(name) else "a program whose name is not known"
+    call.ledger.gap(f"What {program} itself reads and writes is not known.")
+    # It may have changed any script or scratch file that it was given.
+    for location in {call.locate(word.rpartition("=")[2]) for word in call.words} & call.ledger.written.keys():
+        call.ledger.written[location] = call.ledger.written[location].altered()
+    call.stdout.append(Stream(call.stdin.sources, is_opaque=True))
+
+
+def script_file(call: Call) -> None:
+    text = call.script(call.name)
+    first_line = (text or "").partition("\n")[0]
+    if text is None:
+        call.stdout.append(OPAQUE)
+    elif first_line.startswith("#!") and "sh" not in first_line:
+        unknown_program(call)
+    else:
+        call.shell.run_child(text, call.stdin, call.stdout, [call.name, *call.words])
+
+
+def _shell(call: Call) -> None:
+    arguments = Arguments(call.words, "-o -O --rcfile", stop=True)
+    operands = arguments.operands
+    if arguments.has("-c"):
+        call.shell.run_child("".join(operands[:1]), call.stdin, call.stdout, operands[1:])
+    elif arguments.has("-n --version"):
+        call.print(UNKNOWN)
+    elif arguments.has("-s") or not operands:
+        call.shell.run_child(call.script("-") or "", NOTHING, call.stdout, [call.name, *operands])
+    elif (text := call.script(operands[0])) is not None:
+        call.shell.run_child(text, call.stdin, call.stdout, operands)
+    else:
+        call.stdout.append(OPAQUE)
+
+
+def prefix(valued: str = "", skipped: int = 0, only: str = "") -> Handler:
+    """A command that runs the rest of its line. `skipped` operands come first; with `only`, that subcommand."""
+
+    def run(call: Call) -> Status | None:
+        if only and call.words[:1] != [only]:
+            return None
+        arguments = Arguments(call.words[bool(only) :], valued, stop=True)
+        words = arguments.operands[skipped:]
+        if call.name == "command" and arguments.has("-v -V"):
+            call.print(UNKNOWN)
+            return Status.OPEN
+        with call.shell.apart():
+            while words and "=" in words[0]:
+                name, _, call.state.variables[name] = words.pop(0).partition("=")
+                call.state.exported.add(name)
+            if call.name == "env":
+                for name in arguments.values("-u --unset"):
+                    call.state.variables.pop(name, None)
+                call.state.directory = call.locate(arguments.value("-C --chdir") or ".")
+            if words[:1] == ["-c"]:
+                words = ["sh", *words]
+            if words:
+                return call.shell.launch(words, call.stdin, call.stdout)
+            call.stdout.append(OPAQUE if call.name == "exec" else Stream())
+        return None
+
+    return run
+
+
+def _xargs(call: Call) -> None:
+    arguments = Arguments(call.words, "-a -d -E -I -L -n -P -s", stop=True)
+    words, marker = arguments.operands or ["echo"], arguments.value("-I")
+    text = UNKNOWN if arguments.has("-a -d -0") or MATCHED in call.stdin.text else call.stdin.text
+    if marker:
+        commands = [[word.replace(marker, line.strip()) for word in words] for line in text.splitlines() if line]
+    elif arguments.has("-n -L"):
+        items = text.split() if arguments.value("-n") == "1" else [UNKNOWN]
+        commands = [[*words, item] for item in items]
+    else:
+        commands = [[*words, *(item.strip("\"'") for item in text.split())]]
+    for command in commands:
+        call.shell.launch(command, NOTHING, call.stdout)
+
+
+COMMANDS: dict[str, Handler] = {
+    "bash dash ksh sh zsh": _shell,
+    "builtin command exec nohup setsid": prefix("-a"),
+    "env": prefix("-u --unset -C --chdir"),
+    "flock": prefix("-w --timeout -E", skipped=1),
+    "ionice nice": prefix("-c -n"),
+    "stdbuf": prefix("-e -i -o"),
+    "sudo": prefix("-g -u --group --user"),
+    "time": prefix("-f -o"),
+    "timeout": prefix("-k -s --kill-after --signal", skipped=1),
+    "conda pipenv poetry uv": prefix("-n --name --project --python --with", only="run"),
+    "xargs": _xargs,
+}

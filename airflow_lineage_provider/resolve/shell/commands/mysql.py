@@ -1,0 +1,107 @@
+"""MySQL's and MariaDB's clients."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from airflow_lineage_provider.dataset_names import server_namespace
+from airflow_lineage_provider.facts import Database
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.commands.sql_session import Session
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN
+
+_CONNECTION = "-h --host -P --port -u --user -S --socket --protocol --default-character-set --ssl-ca --ssl-mode"
+_OPTION_FILES = "--defaults-file --defaults-extra-file --defaults-group-suffix --login-path"
+_TOKEN = re.compile(
+    r"""(?P<comment>(?:--\s|#)[^\n]*|/\*.*?(?:\*/|\Z))|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\\[gG]|\w+|.""",
+    re.DOTALL,
+)
+_CLIENT_COMMAND = re.compile(r"(?:(source|\\\.)[ \t]+([^;\n]+);?|delimiter[ \t]+(\S+)|(use[ \t]+[^;\n]+);?)", re.I)
+_LOCAL_FILE = re.compile(r"""\s*load\s+(?:data|xml)\s+(?:\w+\s+)?local\s+infile\s+('[^']*'|"[^"]*")""", re.IGNORECASE)
+
+
+def _arguments(call: Call, valued: str) -> Arguments:
+    return Arguments(call.words, f"{_CONNECTION} {valued}", attached="-p")
+
+
+def _session(call: Call, arguments: Arguments, name: str) -> Session:
+    has_hidden_settings = arguments.has(_OPTION_FILES) or UNKNOWN in arguments.operands
+    host = arguments.value("-h --host") or (UNKNOWN if has_hidden_settings else call.state.environment("MYSQL_HOST"))
+    port = arguments.value("-P --port") or call.state.environment("MYSQL_TCP_PORT").strip(UNKNOWN)
+    return Session(
+        call, Database("mysql", server_namespace("mysql", host or "localhost", port), None, [name or UNKNOWN])
+    )
+
+
+def _mysql(call: Call) -> None:
+    arguments = _arguments(call, "-D --database -e --execute --connect-timeout --init-command")
+    if arguments.has("-V --version --help"):
+        return call.print(UNKNOWN)
+    session = _session(call, arguments, [arguments.value("-D --database"), *arguments.operands][-1])
+    if statements := arguments.values("-e --execute"):
+        _run(session, " ".join(statements))
+    elif call.stdin.dumped:
+        session.restore(call.stdin)
+    else:
+        _run(session, session.include("-"))
+    return session.finish(call.stdout.append)
+
+
+def _run(session: Session, text: str) -> None:
+    statement, delimiter, at = "", ";", 0
+    while token := _TOKEN.match(text, at):
+        is_start = not statement.strip()
+        if is_start and (command := _CLIENT_COMMAND.match(text, at)):
+            at, delimiter = command.end(), command[3] or delimiter
+            if command[1]:
+                _run(session, session.include(command[2].strip()))
+            session.add(command[4] or "")
+        elif text.startswith(delimiter, at) or token[0] in ("\\g", "\\G"):
+            at += len(delimiter) if text.startswith(delimiter, at) else 2
+            _add(session, statement)
+            statement = ""
+        else:
+            at = token.end()
+            statement += "" if is_start and token["comment"] else token[0]
+    _add(session, statement)
+
+
+def _add(session: Session, statement: str) -> None:
+    if load := _LOCAL_FILE.match(statement):
+        stand_in = session.source(lambda: session.call.read(load[1][1:-1]))
+        session.add(statement[: load.start(1)] + stand_in + statement[load.end() :], statement)
+    else:
+        session.add(statement)
+
+
+def _mysqldump(call: Call) -> None:
+    arguments = _arguments(call, "-r --result-file -w --where -T --tab --ignore-table")
+    name, *tables = arguments.operands or [""]
+    if (
+        not tables
+        or arguments.has("-A --all-databases")
+        or (arguments.has("-B --databases") and not arguments.has("--tables"))
+    ):
+        call.ledger.gap("Which tables this dump holds is not known, since it does not name each one.")
+        tables = []
+    stream = _session(call, arguments, name).dump([[name, table] for table in tables])
+    call.write(arguments.value("-r --result-file -T --tab") or "-", stream)
+
+
+def _mysqlimport(call: Call) -> None:
+    arguments = _arguments(call, "-c --columns --fields-terminated-by --fields-enclosed-by --ignore-lines")
+    name, *files = arguments.operands or [""]
+    session = _session(call, arguments, name)
+    for path in files:
+        table = posixpath.basename(path).partition(".")[0].replace("*", UNKNOWN)
+        _add(session, f"LOAD DATA {'LOCAL ' * arguments.has('-L --local')}INFILE '{path}' INTO TABLE `{table}`")
+    session.finish(call.stdout.append)
+
+
+COMMANDS: dict[str, Handler] = {
+    "mariadb mysql": _mysql,
+    "mariadb-dump mysqldump": _mysqldump,
+    "mariadb-import mysqlimport": _mysqlimport,
+}

@@ -1,0 +1,67 @@
+"""SQLite's shell, with the dot commands that move data."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from airflow_lineage_provider.facts import Database
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.commands.sql_session import Session
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN
+
+_VALUED = ("cmd", "init", "newline", "nullvalue", "separator")
+_DOT_COMMAND = re.compile(r"^[ \t]*\.([a-z]+)(.*)$", re.MULTILINE)
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")
+
+
+class _SqliteShell:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.call = session.call
+        self.output = "-"
+
+    def run(self, text: str) -> None:
+        at = 0
+        for command in _DOT_COMMAND.finditer(text):
+            self.session.add(text[at : command.start()])
+            at = command.end()
+            self._dot_command(command[1], ["".join(each) for each in _WORD.findall(command[2])], command[0])
+        self.session.add(text[at:])
+
+    def flush(self) -> None:
+        self.session.finish(lambda stream: self.call.write(self.output, stream))
+
+    def _dot_command(self, name: str, words: list[str], written: str) -> None:
+        operands = Arguments(words, "--skip --schema").operands
+        if name == "import" and len(operands) == 2:
+            source = self.session.source(lambda: self.call.read(operands[0].replace("|", UNKNOWN)))
+            self.session.add(f"COPY {operands[1]} FROM {source}", written)
+        elif name in ("once", "output"):
+            self.flush()
+            self.output = "".join(operands[:1]).replace("|", UNKNOWN).replace("stdout", "-") or "-"
+        elif name == "read":
+            self.run(self.session.include("".join(operands[:1])))
+        elif name == "dump" and operands:
+            self.call.write(self.output, self.session.dump([[table] for table in operands]).altered())
+        elif name in ("backup", "clone", "dump", "open", "restore", "save", "shell", "system"):
+            self.call.ledger.gap(f"What sqlite3's .{name} reads and writes is not followed.")
+            if name == "open":
+                self.flush()
+                self.session.database = replace(self.session.database, namespace=UNKNOWN)
+
+
+def _sqlite3(call: Call) -> None:
+    # Its options are whole words after one dash.
+    words = ["-" + word if re.fullmatch("-[a-z]+", word) else word for word in call.words]
+    arguments = Arguments(words, " ".join(f"--{name}" for name in _VALUED))
+    path, *texts = arguments.operands or [":memory:"]
+    location = UNKNOWN if path in (":memory:", "") else call.locate(path)
+    shell = _SqliteShell(Session(call, Database("sqlite", f"sqlite://{location}")))
+    for text in arguments.values("--cmd") + (texts or [shell.session.include("-")]):
+        shell.run(text)
+    shell.flush()
+
+
+COMMANDS: dict[str, Handler] = {"sqlite3": _sqlite3}

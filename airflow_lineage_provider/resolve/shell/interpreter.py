@@ -1,0 +1,312 @@
+"""Walks a script as Bash would, noting what each command would touch, and running nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.facts import ShellScript
+from airflow_lineage_provider.resolve.shell import conditions, syntax
+from airflow_lineage_provider.resolve.shell.assignments import assign
+from airflow_lineage_provider.resolve.shell.branches import Way, attempt, fork, on_failure
+from airflow_lineage_provider.resolve.shell.call import Call, locate
+from airflow_lineage_provider.resolve.shell.commands import handler_for
+from airflow_lineage_provider.resolve.shell.expansion import Expander
+from airflow_lineage_provider.resolve.shell.ledger import NOTHING, Ledger, Stream, joined
+from airflow_lineage_provider.resolve.shell.parser import DECLARATIONS, parse
+from airflow_lineage_provider.resolve.shell.redirections import redirected
+from airflow_lineage_provider.resolve.shell.state import (
+    MASK,
+    MATCHED,
+    UNKNOWN,
+    Jump,
+    State,
+    Status,
+    Value,
+    scratch_path,
+)
+from airflow_lineage_provider.resolve.shell.syntax import Node
+
+MAX_STEPS = 20_000
+MAX_DEPTH = 100
+
+
+class Shell:
+    def __init__(self, script: ShellScript) -> None:
+        self._scratch_numbers = itertools.count()
+        self.state = State(script.directory or self.new_scratch_path(), {**script.variables}, {*script.variables})
+        self.ledger = Ledger(script)
+        self.expand = Expander(lambda: self.state, self._substitute)
+        self.has_data_in_variables = False
+        self.readers: list[tuple[str, Node]] = []
+        """The `>(...)` that wait for their command to end, each with the file that it reads."""
+        self._shadowed: list[dict[str, Value | None]] = []
+        self._steps = 0
+        self._depth = 0
+
+    def new_scratch_path(self) -> str:
+        return scratch_path(next(self._scratch_numbers))
+
+    def run_text(self, text: str, stdin: Stream, stdout: list[Stream]) -> Status:
+        try:
+            script = parse(text)
+        except LineageError as error:
+            self.ledger.gap(str(error))
+            self.state.is_incomplete = True
+            return Status.EXPECTED
+        command = self.ledger.command
+        try:
+            return self.run(script, stdin, stdout)
+        finally:
+            self.ledger.command = command
+
+    def run_child(self, text: str, stdin: Stream, stdout: list[Stream], arguments: list[str] | None = None) -> None:
+        """Run text in a new shell. The first of the arguments is its `$0`."""
+        child = self.state.for_child()
+        name, *child.arguments = arguments or [UNKNOWN]
+        child.variables |= {"0": name, "BASH_SOURCE": name}
+        with self.apart(child):
+            self.run_text(text, stdin, stdout)
+
+    @contextlib.contextmanager
+    def apart(self, state: State | None = None) -> Iterator[None]:
+        """In another process, whose variables and `exit` do not reach this one."""
+        before = self.state
+        self.state = state or before.copy()
+        try:
+            with contextlib.suppress(Jump):
+                yield
+        finally:
+            self.state = before
+
+    def launch(self, words: list[str], stdin: Stream, stdout: list[Stream]) -> Status:
+        """Run a builtin or a program."""
+        with self._step():
+            return handler_for(words[0])(Call(self, words[0], words[1:], stdin, stdout)) or Status.EXPECTED
+
+    def make_local(self, name: str) -> None:
+        if self._shadowed:
+            self._shadowed[-1].setdefault(name, self.state.variables.get(name))
+
+    def run(self, node: Node, stdin: Stream, stdout: list[Stream]) -> Status:
+        with self._step():
+            status = Status.SUCCESS
+            match node:
+                case syntax.Command():
+                    return self._command(node, stdin, stdout)
+                case syntax.Block():
+                    for statement in node.statements:
+                        status = self.run(statement, stdin, stdout)
+                case syntax.Redirected():
+                    self.ledger.begin(node.source)
+                    with redirected(self, node.redirects, stdin, stdout) as streams:
+                        return self.run(node.body, *streams)
+                case syntax.Pipeline():
+                    return self._pipeline(node, stdin, stdout)
+                case syntax.Chain():
+                    return self._chain(self.run(node.first, stdin, stdout), node.rest, stdin, stdout)
+                case syntax.Subshell():
+                    with self.apart():
+                        return self.run(node.body, stdin, stdout)
+                    return Status.EXPECTED
+                case syntax.If():
+                    return self._if(node, stdin, stdout)
+                case syntax.Case():
+                    return self._case(node, stdin, stdout)
+                case syntax.For():
+                    self._for(node, stdin, stdout)
+                case syntax.While():
+                    self._repeat([node.condition, node.body], replace(stdin, text=UNKNOWN), stdout)
+                case syntax.Function():
+                    self.state.functions[node.name] = node.body
+                case _:
+                    return self._question(node)
+            return status
+
+    @contextlib.contextmanager
+    def _step(self) -> Iterator[None]:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise LineageError(f"The script takes more than the limit of {MAX_STEPS:,} steps; the rest is left out.")
+        if self._depth >= MAX_DEPTH:
+            raise LineageError(f"The script's calls nest deeper than the limit of {MAX_DEPTH}; the rest is left out.")
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def _command(self, command: syntax.Command, stdin: Stream, stdout: list[Stream]) -> Status:
+        self.ledger.begin(command.source)
+        words = self.expand.fields(command.words)
+        if words[:1] in (["["], ["test"]):
+            words = self.expand.fields(self._with_unset_as_empty(command.words))
+        with redirected(self, command.redirects, stdin, stdout) as (stdin, stdout):
+            if not words or words[0] in DECLARATIONS:
+                for assignment in command.assignments:
+                    if words[:1] in (["local"], ["declare"], ["typeset"]):
+                        self.make_local(assignment.name)
+                    assign(self, assignment)
+                if not words:
+                    # `$(< file)`
+                    stdout.append(stdin if command.redirects and not command.assignments else NOTHING)
+                    return Status.EXPECTED
+                return self.launch([*words, *(each.name for each in command.assignments)], stdin, stdout)
+            with self._temporarily(command.assignments):
+                if words[0] in self.state.functions:
+                    return self._function(words, stdin, stdout)
+                return self.launch(words, stdin, stdout)
+
+    @contextlib.contextmanager
+    def _temporarily(self, assignments: list[syntax.Assignment]) -> Iterator[None]:
+        before = {each.name: self.state.variables.get(each.name) for each in assignments}
+        unexported = before.keys() - self.state.exported
+        for assignment in assignments:
+            assign(self, assignment)
+        self.state.exported |= unexported
+        try:
+            yield
+        finally:
+            self._restore(before)
+            self.state.exported -= unexported
+
+    def _restore(self, values: dict[str, Value | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                self.state.variables.pop(name, None)
+            else:
+                self.state.variables[name] = value
+
+    def _function(self, words: list[str], stdin: Stream, stdout: list[Stream]) -> Status:
+        arguments, self.state.arguments = self.state.arguments, words[1:]
+        self._shadowed.append({})
+        try:
+            return self.run(self.state.functions[words[0]], stdin, stdout)
+        except Jump as jump:
+            if jump.keyword != "return":
+                raise
+            return jump.status
+        finally:
+            self._restore(self._shadowed.pop())
+            self.state.arguments = arguments
+
+    def _substitute(self, substitution: syntax.Substitution) -> str:
+        if substitution.sign == ">":
+            self.readers.append((self.new_scratch_path(), substitution.body))
+            return self.readers[-1][0]
+        stdout: list[Stream] = []
+        command = self.ledger.command
+        with self.apart():
+            self.run(substitution.body, NOTHING, stdout)
+        self.ledger.command = command
+        output = joined(stdout)
+        if substitution.sign == "<":
+            self.ledger.write(path := self.new_scratch_path(), output)
+            return path
+        self.ledger.ran_stream(output)
+        self.has_data_in_variables |= UNKNOWN in output.text and bool(output.sources or output.is_opaque)
+        return output.text
+
+    def _pipeline(self, pipeline: syntax.Pipeline, stdin: Stream, stdout: list[Stream]) -> Status:
+        status = Status.EXPECTED
+        for stage in pipeline.stages:
+            piped: list[Stream] = []
+            with self.apart() if len(pipeline.stages) > 1 else contextlib.nullcontext():
+                status = self.run(stage, stdin, piped)
+            stdin = joined(piped)
+        stdout.append(stdin)
+        return status.negated() if pipeline.negated else status
+
+    def _chain(self, status: Status, rest: list[tuple[str, Node]], stdin: Stream, stdout: list[Stream]) -> Status:
+        for at, (operator, node) in enumerate(rest):
+            if status is Status.OPEN:
+                answers = (Status.SUCCESS, Status.FAILURE)
+                return fork(self, [functools.partial(self._chain, each, rest[at:], stdin) for each in answers], stdout)
+            if (operator == "&&") == (status is not Status.FAILURE):
+                is_expected = status is Status.EXPECTED
+                status = self.run(node, stdin, stdout)
+                status = Status.EXPECTED if is_expected and status is Status.SUCCESS else status
+            elif status is Status.EXPECTED:
+                on_failure(self, self._way(node, stdin))
+        return status
+
+    def _way(self, node: Node, stdin: Stream) -> Way:
+        return functools.partial(self.run, node, stdin)
+
+    def _if(self, node: syntax.If, stdin: Stream, stdout: list[Stream]) -> Status:
+        status = self.run(node.condition, stdin, stdout)
+        if status in (Status.SUCCESS, Status.FAILURE):
+            return self.run(node.then if status is Status.SUCCESS else node.otherwise, stdin, stdout)
+        return fork(self, [self._way(node.then, stdin), self._way(node.otherwise, stdin)], stdout)
+
+    def _case(self, node: syntax.Case, stdin: Stream, stdout: list[Stream]) -> Status:
+        subject = self.expand.text(node.subject)
+        ways = []
+        for patterns, body in [*node.arms, ([[syntax.Text("*")]], syntax.Block([]))]:
+            answers = {conditions.matches(subject, self.expand.pattern(pattern)) for pattern in patterns}
+            if answers != {False}:
+                ways.append(self._way(body, stdin))
+            if True in answers:
+                break
+        return ways[0](stdout) if len(ways) == 1 else fork(self, ways, stdout)
+
+    def _for(self, node: syntax.For, stdin: Stream, stdout: list[Stream]) -> None:
+        for field in self.expand.fields(node.values):
+            scripts = self.ledger.scripts_matching(locate(field, self.state.directory)) if "*" in field else []
+            folder = field.rpartition("/")[0] + "/" * ("/" in field)
+            matched = re.sub(r"[*?]+|\[[^\]]*\]", MATCHED, field.replace(MASK, UNKNOWN))
+            for value in [folder + path.rpartition("/")[2] for path in scripts] or [matched]:
+                self.state.variables[node.name] = value
+                if UNKNOWN in value or MATCHED in value:
+                    self._repeat([node.body], stdin, stdout)
+                elif not self._round([node.body], stdin, stdout):
+                    return
+
+    def _round(self, nodes: list[Node], stdin: Stream, stdout: list[Stream]) -> bool:
+        """Whether the loop goes on."""
+        try:
+            for node in nodes:
+                self.run(node, stdin, stdout)
+        except Jump as jump:
+            if jump.keyword not in ("break", "continue"):
+                raise
+            return jump.keyword == "continue"
+        return True
+
+    def _repeat(self, nodes: list[Node], stdin: Stream, stdout: list[Stream]) -> None:
+        """One round stands for all, once whatever a round changes is taken as unknown."""
+
+        def one_round(output: list[Stream]) -> Status:
+            self._round(nodes, stdin, output)
+            return Status.EXPECTED
+
+        self.state.blur(attempt(self, one_round).state)
+        output: list[Stream] = []
+        fork(self, [one_round, lambda _: Status.SUCCESS], output)
+        # The lines that `read` takes from the input may come out of any command in the loop.
+        if joined(output) != NOTHING:
+            stdout.append(joined([*output, stdin.altered() if stdin.sources else NOTHING]))
+
+    def _question(self, node: syntax.Test | syntax.Arithmetic) -> Status:
+        if isinstance(node, syntax.Arithmetic):
+            for names in re.findall(r"(\w+)\s*(?:[-+*/%]?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)", node.expression):
+                self.state.variables["".join(names)] = UNKNOWN
+            return Status.OPEN
+        words: list[str] = []
+        for word in self._with_unset_as_empty(node.words):
+            is_pattern = words[-1:] in (["="], ["=="], ["!="])
+            words.append(self.expand.pattern(word) if is_pattern else self.expand.text(word))
+        return Status.of(conditions.answer(words, with_patterns=True))
+
+    def _with_unset_as_empty(self, words: list[syntax.Word]) -> list[syntax.Word]:
+        """Asking whether a variable is set is the one place where an unset one is meant."""
+
+        def is_unset(part: syntax.Part) -> bool:
+            return isinstance(part, syntax.Parameter) and not part.operator and self.state.get(part.name) is None
+
+        return [[syntax.Text("", quoted=True) if is_unset(part) else part for part in word] for word in words]

@@ -1,0 +1,194 @@
+"""Follows data through pipes and files, and writes down the datasets at either end."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.facts import ShellScript
+from airflow_lineage_provider.model import (
+    Column,
+    ColumnEdge,
+    Dataset,
+    DatasetId,
+    Flow,
+    Gap,
+    Lifecycle,
+    Lineage,
+    combine,
+)
+from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, is_known
+
+UNKNOWN_NAME = "A name in this command depends on a value that is secret, unset, or computed as the task runs."
+_MAX_SUBJECT_CHARACTERS = 500
+_MAX_TEXT_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What is known of the bytes in a pipe or a file."""
+
+    sources: tuple[DatasetId, ...] = ()
+    text: str = UNKNOWN
+    is_opaque: bool = False
+    """It may hold data from datasets that are not among its sources."""
+    query: str | None = None
+    """The SQL whose rows it holds, with their `columns` and the `edges` into them."""
+    columns: tuple[Column, ...] = ()
+    edges: tuple[ColumnEdge, ...] = ()
+    dumped: tuple[tuple[DatasetId, str], ...] = ()
+    """The tables of which it is a dump, each with its name inside its database."""
+
+    def altered(self) -> Stream:
+        """The same data, in a form that is no longer known."""
+        return Stream(self.sources, is_opaque=self.is_opaque)
+
+
+NOTHING = Stream(text="")
+OPAQUE = Stream(is_opaque=True)
+
+
+def joined(streams: Iterable[Stream]) -> Stream:
+    parts = [stream for stream in streams if stream != NOTHING]
+    text = "".join(part.text for part in parts)
+    text = text if len(text) <= _MAX_TEXT_CHARACTERS else UNKNOWN
+    is_opaque = any(part.is_opaque for part in parts)
+    carriers = [part for part in parts if part.sources]
+    if len(carriers) == 1:
+        return replace(carriers[0], text=text, is_opaque=is_opaque)
+    return Stream(tuple(dict.fromkeys(source for part in carriers for source in part.sources)), text, is_opaque)
+
+
+class Ledger:
+    """Locations are absolute paths or URIs."""
+
+    def __init__(self, script: ShellScript) -> None:
+        self.parts: list[Lineage] = []
+        self.written: dict[str, Stream] = {}
+        self.folders = {"/", "/tmp", *script.folders}
+        self.command = ""
+        self._texts = script.files
+        self._numbers: dict[str, int] = {}
+        self._code: set[DatasetId] = set()
+        self._removed: set[DatasetId] = set()
+
+    def begin(self, command: str) -> None:
+        self.command = command
+        self._numbers.setdefault(command, len(self._numbers))
+
+    def gap(self, message: str, subject: str | None = None) -> None:
+        subject = (subject or self.command)[:_MAX_SUBJECT_CHARACTERS]
+        self.parts.append(Lineage(gaps=[Gap(message, subject or None, self._numbers.get(self.command))]))
+
+    def text_of(self, location: str) -> str:
+        """The content of a script file."""
+        return self.written[location].text if location in self.written else self._texts.get(location, UNKNOWN)
+
+    def has_text(self, location: str) -> bool:
+        return self.text_of(location) != UNKNOWN
+
+    def scripts_matching(self, pattern: str) -> list[str]:
+        is_listed = pattern.endswith((".sql", ".sh")) and "*" not in pattern.rpartition("/")[0]
+        paths = fnmatch.filter(self._texts, pattern) if is_listed else []
+        return sorted(path for path in paths if path.count("/") == pattern.count("/"))
+
+    def ran(self, location: str) -> None:
+        """A file that holds a script is code, even if the task wrote it or piped it."""
+        if location.startswith("/") and is_known(location):
+            self._code.add(dataset_id(location))
+
+    def ran_stream(self, stream: Stream) -> None:
+        self._code.update(source for source in stream.sources if source.name in self._texts or stream.text != UNKNOWN)
+
+    def name(self, location: str) -> DatasetId | None:
+        """None, and a gap, if it is not known."""
+        if is_known(location.replace(MATCHED, "")):
+            wildcards = r"[?]|\[[^\]]*\]|" if location.startswith(("/", "gs:")) else ""
+            try:
+                return dataset_id(re.sub(wildcards + MATCHED, "*", location))
+            except LineageError:
+                pass
+        self.gap(UNKNOWN_NAME)
+        return None
+
+    def read(self, location: str) -> Stream:
+        if location.startswith(("/dev/", "/proc/")):
+            return NOTHING if location == "/dev/null" else Stream()
+        if SCRATCH in location:
+            return self.written.get(location) or self._scratch_files(location)
+        if not (source := self.name(location)):
+            return self.written.get(location, Stream())
+        self.parts.append(Lineage(inputs=[Dataset(source, "FILE")]))
+        texts = [self.text_of(path) for path in self.scripts_matching(location) or [location]]
+        return Stream((source,), "".join(texts), dumped=self.written.get(location, NOTHING).dumped)
+
+    def write(self, location: str, stream: Stream, appends: bool = False) -> None:
+        if location.startswith("/dev/"):
+            return
+        before = self.written.get(location, NOTHING if SCRATCH in location else Stream(text=self.text_of(location)))
+        self.written[location] = joined([before, stream]) if appends else stream
+        is_log = location.endswith(".log") and (not stream.sources or stream.query is not None)
+        if SCRATCH not in location and not is_log and (target := self.name(location)):
+            whole = stream if not appends else replace(stream, columns=())
+            self.deliver(whole, Dataset(target, "FILE", list(whole.columns)))
+
+    def deliver(self, stream: Stream, target: Dataset) -> None:
+        if target.id in self._removed:
+            target.lifecycle = "OVERWRITE"
+        # With no flow, any input of the task may have fed the output: the truth about an unknown program's.
+        has_flow = stream.sources or not stream.is_opaque
+        self.parts.append(
+            Lineage(
+                inputs=[Dataset(source) for source in stream.sources],
+                outputs=[target],
+                flows=[Flow(stream.sources, target.id, stream.query or None)] if has_flow else [],
+                column_edges=[edge._replace(target=target.id) for edge in stream.edges],
+            )
+        )
+
+    def remove(self, location: str, lifecycle: Lifecycle | None) -> None:
+        if target := self.name(location):
+            self._removed.add(target)
+            self.parts.append(Lineage(outputs=[Dataset(target, "FILE", lifecycle=lifecycle)], flows=[Flow((), target)]))
+
+    def lineage(self) -> Lineage:
+        whole = without(combine(self.parts), self._code)
+        fed = {flow.target for flow in whole.flows if flow.sources}
+        whole.flows = [flow for flow in whole.flows if flow.sources or flow.sql or flow.target not in fed]
+        whole.steps = len(self._numbers)
+        return whole
+
+    def _scratch_files(self, location: str) -> Stream:
+        """A folder or a pattern holds all that was written into it, and a file what was unpacked around it."""
+        pattern = location.replace(MATCHED, "*")
+        found = [
+            stream
+            for path, stream in self.written.items()
+            if path.startswith(location + "/")
+            or location.startswith(path + "/")
+            or fnmatch.fnmatchcase(path, pattern)
+            or fnmatch.fnmatchcase(location, path.replace(MATCHED, "*"))
+        ]
+        return replace(joined(found), text=UNKNOWN) if found else OPAQUE
+
+
+def datasets_in(parts: list[Lineage]) -> set[DatasetId]:
+    return {dataset.id for part in parts for dataset in part.inputs + part.outputs}
+
+
+def without(lineage: Lineage, unwanted: set[DatasetId]) -> Lineage:
+    return replace(
+        lineage,
+        inputs=[dataset for dataset in lineage.inputs if dataset.id not in unwanted],
+        outputs=[dataset for dataset in lineage.outputs if dataset.id not in unwanted],
+        flows=[
+            flow._replace(sources=tuple(source for source in flow.sources if source not in unwanted))
+            for flow in lineage.flows
+            if flow.target not in unwanted
+        ],
+        column_edges=[edge for edge in lineage.column_edges if unwanted.isdisjoint((edge.source, edge.target))],
+    )
