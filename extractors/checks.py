@@ -1,3 +1,146 @@
-from airflow_lineage_provider.capture.task_view import Extractor
+"""SQL's data quality checks: the query's lineage, and the results on the tables that were checked.
 
-EXTRACTORS: dict[str, Extractor] = {}
+Only numbers are passed on as actual values, since a check's query may return anybody's data.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from airflow_lineage_provider.capture.task_view import Extractor, TaskView
+from airflow_lineage_provider.extractors.databases.words import NAME, texts_of
+from airflow_lineage_provider.extractors.sql import operator_session
+from airflow_lineage_provider.facts import Facts
+from airflow_lineage_provider.model import Assertion, Dataset, Json
+
+_BOUNDS = {"equal_to": "=", "greater_than": ">", "geq_to": ">=", "less_than": "<", "leq_to": "<="}
+_METRICS = {"null_check": "nullCount", "distinct_check": "distinctCount", "min": "min", "max": "max"}
+_MUST_BE_ZERO = {"null_check": "not_null", "unique_check": "unique"}
+_FAILURE_MESSAGES = ("Test failed", "Threshold Check", "tests have failed", "returned zero rows", "to float failed")
+
+
+def _column_check(task: TaskView) -> Facts:
+    operator = task.operator
+    facts, table = _on_table(task, texts_of(operator.sql))
+    if table is None or not task.has_ended:
+        return facts
+    stored = {column.name.lower(): column.name for column in table.columns}
+    metrics: dict[str, Json] = {}
+    for written, checks in operator.column_mapping.items():
+        column = written.strip('"`[]')
+        column = column if column in stored.values() else stored.get(column.lower(), column)
+        for check, values in checks.items():
+            if "success" not in values:
+                continue
+            # The least value of a text column may look like a number, and be somebody's phone.
+            result = None if isinstance(values.get("result"), str) else _number(values.get("result"))
+            table.assertions.append(_column_assertion(column, check, values, result))
+            # A check with a filter of its own measured other rows than its neighbours.
+            if check in _METRICS and result is not None and "partition_clause" not in values:
+                metrics.setdefault(column, {})[_METRICS[check]] = result
+    if metrics:
+        table.role_facets["dataQualityMetrics"] = {"columnMetrics": metrics}
+    return facts
+
+
+def _column_assertion(column: str, check: str, values: Json, result: float | None) -> Assertion:
+    expected = ", ".join(f"{sign} {values[bound]}" for bound, sign in _BOUNDS.items() if bound in values)
+    expected += f", tolerance {values['tolerance']}" if values.get("tolerance") else ""
+    kind = _MUST_BE_ZERO.get(check) if values.get("equal_to") == 0 else None
+    kind = kind or ("accepted_values" if "equal_to" in values and not values.get("tolerance") else "accepted_range")
+    return Assertion(kind, bool(values["success"]), column, f"{column}.{check}", "error", expected, _text(result))
+
+
+def _table_check(task: TaskView) -> Facts:
+    operator = task.operator
+    facts, table = _on_table(task, texts_of(operator.sql))
+    if table and task.has_ended:
+        table.assertions = [
+            Assertion("expression_is_true", bool(values["success"]), None, name, "error", "true")
+            for name, values in operator.checks.items()
+            if "success" in values
+        ]
+    return facts
+
+
+def _on_table(task: TaskView, texts: list[str]) -> tuple[Facts, Dataset | None]:
+    """The results go on the one table that is checked, not on others that a check's expression reads."""
+    session = operator_session(task, texts)
+    is_named = re.fullmatch(NAME, task.operator.table.strip())  # it may be a subquery
+    table = session.table(task.operator.table) if is_named else None
+    facts = session.script(texts)
+    facts.known.inputs += [table] if table else []
+    return facts, table
+
+
+def _query_check(task: TaskView) -> Facts:
+    operator = task.operator
+    texts = texts_of([operator.sql1, operator.sql2] if hasattr(operator, "sql1") else operator.sql)
+    thresholds = [getattr(operator, name, None) for name in ("min_threshold", "max_threshold")]
+    bounds = [text for text in texts_of(thresholds) if _number(text) is None]
+    session = operator_session(task, texts + bounds)
+    assertions = _assertions(task) if task.has_ended else []
+    facts = session.script(
+        texts,
+        has_parameters=bool(getattr(operator, "parameters", None)),
+        assertions=assertions,
+        input_facets=_row_count_facet(texts, assertions),
+    )
+    # A threshold's tables are read, but not checked.
+    facts.sql += session.script(bounds).sql if bounds else []
+    return facts
+
+
+def _assertions(task: TaskView) -> list[Assertion]:
+    operator = task.operator
+    if results := getattr(operator, "check_results", None):
+        return [
+            Assertion(
+                each.check_type, bool(each.success), None, each.name, each.severity, each.expected, _actual(each.actual)
+            )
+            for each in results
+        ]
+    # Older providers keep no results. A task that failed for another reason has checked nothing.
+    if task.phase == "fail" and not any(message in str(task.error) for message in _FAILURE_MESSAGES):
+        return []
+    return [Assertion("custom_sql", task.phase == "complete", None, operator.task_id, "error")]
+
+
+def _row_count_facet(texts: list[str], assertions: list[Assertion]) -> dict[str, Json]:
+    counts_rows = rf"(?i)\s*select\s+count\s*\(\s*[*1]\s*\)(?:\s+(?:as\s+)?\w+)?\s+from\s+{NAME}[\s;]*"
+    actual = (assertions[0].actual or "") if len(texts) == len(assertions) == 1 else ""
+    if actual.isdigit() and re.fullmatch(counts_rows, texts[0]):
+        return {"dataQualityMetrics": {"rowCount": int(actual), "columnMetrics": {}}}
+    return {}
+
+
+def _actual(printed: str | None) -> str | None:
+    """Airflow keeps the result as it prints: `3`, `(3,)` or `[Decimal('3.5')]`."""
+    found = re.fullmatch(r"[(\[]?(?:Decimal\(')?(-?[\d.]+(?:e[-+]?\d+)?)(?:'\))?,?[)\]]?", printed or "")
+    return found[1] if found else None
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, int):
+        return int(value)
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return None if not math.isfinite(number) else int(number) if number.is_integer() else number
+
+
+def _text(number: float | None) -> str | None:
+    return None if number is None else str(number)
+
+
+EXTRACTORS: dict[str, Extractor] = {
+    "SQLCheckOperator": _query_check,
+    "SQLColumnCheckOperator": _column_check,
+    "SQLIntervalCheckOperator": _query_check,
+    "SQLTableCheckOperator": _table_check,
+    "SQLThresholdCheckOperator": _query_check,
+    "SQLValueCheckOperator": _query_check,
+}

@@ -19,13 +19,15 @@ log = logging.getLogger(__name__)
 class Call:
     """One call of a watched method. `result` and `error` are set once it has ended."""
 
-    __slots__ = ("args", "error", "function", "instance", "kwargs", "result")
+    __slots__ = ("args", "caller", "error", "function", "instance", "kwargs", "result")
 
     def __init__(self, function: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function = function
         self.instance = instance
         self.args = args
         self.kwargs = kwargs
+        self.caller = sys._getframe(2)
+        """The frame that called the wrapper, which made this."""
         self.result: Any = None
         self.error: BaseException | None = None
 
@@ -46,9 +48,12 @@ def watch(module: str, method: str, after: Observer, before: Observer | None = N
     when_imported(module, lambda found: watch_method(getattr(found, owner), name, after, before), (method, after))
 
 
-def watch_method(owner: type, name: str, after: Observer, before: Observer | None = None) -> None:
-    """Watch a plain method, if this very class defines it. `after` is called on failure too."""
-    function = vars(owner).get(name)
+def watch_method(
+    owner: type, name: str, after: Observer, before: Observer | None = None, inherited: bool = False
+) -> None:
+    """Watch a plain method, if this very class defines it or `inherited` is set. `after` is called on failure too."""
+    classes = owner.__mro__ if inherited else (owner,)
+    function = next((vars(each)[name] for each in classes if name in vars(each)), None)
     observers = getattr(function, "_lineage_observers", ())
     if not isinstance(function, FunctionType) or after in observers:
         return

@@ -1,0 +1,67 @@
+"""Follows the connections and SQLAlchemy engines that a task takes from a hook to use by itself."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from airflow_lineage_provider.capture.patching import Call, watch_method
+from airflow_lineage_provider.extractors.hook_calls import journal as journals
+from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, observer
+from airflow_lineage_provider.extractors.hook_calls.origin import Origin
+from airflow_lineage_provider.extractors.hook_calls.sql_calls import rows_changed
+
+# The cursors of psycopg2 and sqlite3 are written in C, and cannot be watched without changing their class.
+CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
+_REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp_)?master)\b|\A\s*(?:pragma|show|desc)")
+
+_servers: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
+
+
+def follow(journal: Journal, call: Call, origin: Origin, server: Server) -> None:
+    taken = call.result
+    if call.function.__name__ == "get_sqlalchemy_engine":
+        sys.modules["sqlalchemy.event"].listen(taken, "after_cursor_execute", _engine_listener(origin, server))
+    elif module := CURSORS.get(type(taken).__module__.partition(".")[0]):
+        _servers[taken] = server
+        cursor = getattr(sys.modules[module], "BaseCursor" if module == "MySQLdb.cursors" else "Cursor")
+        for name in ("execute", "executemany", "copy"):
+            watch_method(cursor, name, _on_cursor)
+    else:
+        name = type(call.instance).__name__
+        journal.add_gap(origin, f"The task used {name}.get_conn(). The SQL that it ran on that is not known.")
+
+
+def _engine_listener(origin: Origin, server: Server) -> Callable[..., None]:
+    def listen(connection: Any, cursor: Any, sql: Any, parameters: Any, context: Any, is_many: bool) -> None:
+        if journal := journals.current:
+            with contextlib.suppress(Exception):
+                _add(journal, origin, server, connection, sql, parameters, rows_changed(cursor, sql))
+
+    return listen
+
+
+@observer
+def _on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
+    cursor, sql = call.instance, call.argument("query") or call.argument("statement")
+    if (server := _servers.get(cursor.connection)) is None:
+        return
+    if hasattr(sql, "as_string"):  # composed with psycopg.sql
+        sql = sql.as_string(cursor)
+    sql = sql.decode(errors="replace") if isinstance(sql, bytes) else sql
+    parameters = call.function.__name__ == "executemany" or call.argument("params") or call.argument("args")
+    count = None if call.error or call.function.__name__ == "copy" else rows_changed(cursor, sql)
+    _add(journal, origin, server, cursor.connection, sql, parameters, count)
+
+
+def _add(
+    journal: Journal, origin: Origin, server: Server, connection: Any, sql: str, parameters: Any, count: int | None
+) -> None:
+    if not _REFLECTION.search(sql):
+        statement = Statement(origin, server, [sql])
+        statement.has_parameters, statement.row_count, statement.session = bool(parameters), count, id(connection)
+        journal.add_statement(statement)

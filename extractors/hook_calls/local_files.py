@@ -1,0 +1,64 @@
+"""Tells the local files that are datasets from those that only carry data through a task."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Statement
+from airflow_lineage_provider.extractors.transfers import path_id
+from airflow_lineage_provider.model import DatasetId
+
+_REMEMBERED_FILES = 1000
+
+
+def as_source(journal: Journal, path: Any) -> DatasetId | None:
+    """What was read: the file, or what it is an untouched download of. None for a file that the task made."""
+    file = path_id(path)
+    if file.namespace != "file" or (version := _version(file)) is None:
+        return file
+    if isinstance(original := journal.local_copies.get(version), DatasetId):
+        return original
+    return None if version[-1] >= journal.started or _has_random_name(file) else file
+
+
+def as_target(path: Any) -> DatasetId | None:
+    file = path_id(path)
+    return None if file.namespace == "file" and _has_random_name(file) else file
+
+
+def note_copy(journal: Journal, path: Any, made_from: DatasetId | Statement) -> None:
+    if version := _version(path_id(path)):
+        journal.local_copies[version] = made_from
+        if len(journal.local_copies) > _REMEMBERED_FILES:
+            del journal.local_copies[next(iter(journal.local_copies))]
+
+
+def query_behind(journal: Journal, path: Any) -> Statement | None:
+    """The query whose untouched result the file holds."""
+    made_from = journal.local_copies.get(_version(path_id(path)))
+    return made_from if isinstance(made_from, Statement) else None
+
+
+def outlasts_the_task(file: DatasetId) -> bool:
+    return file.namespace != "file" or _version(file) is not None
+
+
+def _version(file: DatasetId) -> tuple[Hashable, int, float] | None:
+    if file.namespace != "file":
+        return None
+    try:
+        status = Path(file.name).stat()
+    except OSError:
+        return None
+    return file, status.st_size, status.st_mtime
+
+
+def _has_random_name(file: DatasetId) -> bool:
+    """As `tempfile` and Airflow's downloads choose them."""
+    folder, _, name = file.name.rpartition("/")
+    is_in_temp = "tempfile" in sys.modules and folder == sys.modules["tempfile"].gettempdir()
+    return "/airflow_tmp_" in file.name or (is_in_temp and re.match(r"tmp[a-z0-9_]{8}(?:\.|$)", name) is not None)
