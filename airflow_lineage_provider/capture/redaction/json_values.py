@@ -22,6 +22,8 @@ MAX_DEPTH = 20
 _SQL_KEYS = {"query", "sql", "compiled_code", "compiled_sql", "raw_code", "raw_sql"}
 _ERROR_KEYS = {"message", "errorMessage", "stackTrace", "error", "_message"}
 _PROSE_KEYS = {"description", "sourceCode"}
+_KEYED_BY_TASK = {"airflow", "airflowState", "airflowDagRun"}
+"""Our own facets. In them, `refresh_token` is a task's id."""
 
 
 class _TooLarge(Exception):
@@ -34,7 +36,7 @@ def clean_facets(facets: Any, redactor: Redactor, dialect: str | None) -> Facets
     for key, facet in list(facets.items()):
         name = redactor.name(text_of(key))
         try:
-            body = _Cleaner(redactor, dialect, MAX_FACET_CHARACTERS).value(facet, "", 0)
+            body = _Cleaner(redactor, dialect, MAX_FACET_CHARACTERS, name not in _KEYED_BY_TASK).value(facet, "", 0)
         except _TooLarge:
             name, body = f"{name}_omitted", {"reason": f"larger than {MAX_FACET_CHARACTERS:,} characters"}
         clean[name] = body if isinstance(body, dict) else {"value": body}
@@ -59,8 +61,8 @@ def text_of(value: Any) -> str:
 
 
 class _Cleaner:
-    def __init__(self, redactor: Redactor, dialect: str | None, room: float) -> None:
-        self.redactor, self.dialect, self.room = redactor, dialect, room
+    def __init__(self, redactor: Redactor, dialect: str | None, room: float, keys_tell: bool = True) -> None:
+        self.redactor, self.dialect, self.room, self.keys_tell = redactor, dialect, room, keys_tell
 
     def value(self, value: Any, key: str, depth: int) -> Any:
         self.room -= len(value) + 4 if isinstance(value, str) else 4
@@ -99,7 +101,7 @@ class _Cleaner:
             return self.redactor.error(text)
         if key in _PROSE_KEYS:
             return self.redactor.prose(text)
-        if STEMS.search(key.lower()) and is_secret(key, text):
+        if self.keys_tell and STEMS.search(key.lower()) and is_secret(key, text):
             self.redactor.found(text)
             return MASK
         return self.redactor.name(text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -33,7 +34,7 @@ _EVERYDAY_NAMES = {
     *("root", "secret", "snowflake", "test", "testing", "token", "true", "user"),
 }
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_PLAIN_WORD = re.compile(r"(?!.*(?:pass|secret|token|key))[a-z_-]{1,12}|.{1,5}|\d{4}-\d\d-\d\d")
+_PLAIN_WORD = re.compile(r"(?!.*(?:pass|secret|token|key))[A-Za-z][a-z_-]{0,11}|.{1,5}|\d{4}-\d\d-\d\d")
 _JOINS_A_NAME = "_-./\\"
 _MOST_LEARNED = 64
 _SHORTEST_FRAGMENT = 4
@@ -46,7 +47,7 @@ class Secrets:
     """A secret that could be no name is masked everywhere.
 
     One that is a plain word is masked only where it stands alone in prose or in a literal.
-    One that is an everyday name, or among `names`, is left to the rules of position.
+    One that is an everyday name, or among the lower-case `names`, is left to the rules of position.
     """
 
     def __init__(self, values: Iterable[str], names: set[str]) -> None:
@@ -65,7 +66,7 @@ class Secrets:
 
     def _add(self, values: Iterable[str]) -> None:
         for value in values:
-            if value in self._values or value in self._names or value.lower() in _EVERYDAY_NAMES:
+            if value in self._values or value.lower() in self._names or value.lower() in _EVERYDAY_NAMES:
                 continue
             self._values.add(value)
             if not _PLAIN_WORD.fullmatch(value):
@@ -148,7 +149,12 @@ def _shown_in(text: str) -> tuple[str, ...]:
 def _as_meant(written: str) -> set[str]:
     """A value as it was written, and as it reads without URL, SQL, shell or backslash escapes."""
     unquoted = written.replace("'\\''", "'").replace("'\"'\"'", "'").replace("''", "'")
-    return {written, unquote(written), unquoted, _ESCAPE.sub(lambda match: match[1], written)}
+    meant = {written, unquote(written), unquoted}
+    if "\\" in written:
+        meant.add(_ESCAPE.sub(lambda match: match[1], written))
+        with contextlib.suppress(ValueError):
+            meant.add(json.loads(f'"{written}"'))
+    return meant
 
 
 @lru_cache(maxsize=4096)

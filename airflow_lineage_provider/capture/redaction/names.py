@@ -8,6 +8,7 @@ from functools import lru_cache
 STEMS = re.compile(r"(?:pass|pw|secret|token|key|cred|auth|sig|cookie)[\w.-]*")
 """Finds, in lower-case text, the rest of every name that `is_secret` may accept."""
 
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "dbpass", "pgpass", "sshpass")
 _TOKEN_ENDINGS = ("token", "apikey", "accesskey", "secretkey", "privatekey", "authorization", "cookie")
@@ -26,6 +27,12 @@ _ABOUT_A_SECRET = {
     *("timeout", "ttl", "type", "uri", "url", "user", "username", "version"),
 }
 _NO_VALUE = {"", "none", "null", "true", "false", "***"}
+
+
+def name_around(stem: re.Match[str], text: str) -> str:
+    """The whole name, as `text` spells it, of which STEMS found the end in the text's lower case."""
+    before = stem.string[max(stem.start() - 60, 0) : stem.start()]
+    return text[stem.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS)) : stem.end()]
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -49,7 +56,7 @@ def looks_random(value: str) -> bool:
 def kind_of(name: str) -> str | None:
     """`password`, `token`, or `key` for a name such as S3_KEY, which leaves it to the value."""
     words = [word.lower() for word in _WORDS.findall(name[-80:])]
-    if words[-3:] == ["access", "key", "id"]:
+    if words[-3:] in (["access", "key", "id"], ["aws", "key", "id"]):
         return "token"
     if not words or words[0] in ("no", "ask") or words[-1] in _ABOUT_A_SECRET:
         return None

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret, kind_of
+from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret, kind_of, looks_random, name_around
 from airflow_lineage_provider.capture.redaction.spans import lowered
 
 
@@ -21,11 +21,12 @@ class Found(NamedTuple):
     """In Python source it could be an expression, as in `password=settings.db`."""
 
 
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
-_URL_PASSWORD = re.compile(r"""://[^\s/:"']*:(?!\d+[/?,;])((?:[^\s@:"']|:(?!//))+(?:@[^\s@/"']*)*)@""")
+_URL_PASSWORD = re.compile(
+    r"""://[^\s/:"']*:(?!\d+[/?,;])((?:[^\s@:"']|:(?!//))+(?:@[^\s@?"']*(?=@[\w.-]+:\d)|@[^\s@/"']*)*)@"""
+)
 _ASSIGNS = re.compile(r"""(?:\\*["']\]?)?(?:: ?str)?([ \t]*)(=>|:=|==?|:(?![:/]))([ \t]*)""")
 _FLAG_GAP = r"""(?:\\?["'],\s*|(?:[ \t]|\\\n)+)(?!["']?-)"""
-_OPENING = r"""[bfruEN]?(\\*["'])(?![\s,)]|$)"""
+_OPENING = r"""[bfruEN]?("{3}|'{3}|''(?=\w)|\\{0,7}["'](?![\s,)]|$))"""
 _QUOTED = {
     "'": r"""(?:[^'\\\n]+|'\\''|'"'"'|''|\\'(?![\s;]|$)|\\\\?)*""",
     '"': r'(?:[^"\\\n]+|\\.)*',
@@ -40,13 +41,17 @@ _PROGRAM_FLAGS = (
     (("mysql", "mariadb"), r"-p(?=[^\s,])"),
     (("sshpass", "mongo", "beeline", " login", "cqlsh"), r"-p(?:" + _FLAG_GAP + ")?"),
     (("sqlcmd", "bcp", "zip"), r"-P(?:" + _FLAG_GAP + ")?"),
+    (("aws configure",), r"[\w.]{0,99}(?:access_key|access_key_id|session_token) +"),
     (("redis-cli",), r"-a" + _FLAG_GAP),
     (("openssl",), r"(?:-k" + _FLAG_GAP + "|pass:)"),
-    (("curl", "lftp"), r"""(?:-[a-zA-Z]{0,6}[uU]|--(?:proxy-)?user=?)(?:["'],)?\s{0,40}["']?[^\s:,"'/]{0,99}[:,]"""),
+    (("curl", "lftp"), r"""(?:-[a-zA-Z]{0,6}[uU]|--(?:proxy-)?user=?)(?:["'],)?\s{0,40}(["']?)[^\s:,"'/]{0,99}[:,]"""),
     (("sqlplus", "sqlldr", "expdp", "impdp"), r"""(?:userid=)?\w{1,99}/(?=[^\s/]{1,99}@)"""),
 )
 _PROGRAMS = tuple(program for programs, _ in _PROGRAM_FLAGS for program in programs)
 _REST_OF_COMMAND = r"""(?:[^\n;|&"'\\,]+|,\s*|\\.|"[^"\n]*"|'[^'\n]*'|["'])*"""
+
+_PIPED_IN = r"""echo (?:-n )?["']?([^\s"'|]{1,200})["']? ?\|[^|\n]{0,200}?"""
+_USER_AND_PASSWORD = r"""[aA]uth=?\([^,()\n]{1,99}, ?["']([^"'\n]{1,200})["']"""
 
 # What is a secret wherever it stands: a mark to look for, and a pattern whose group is the secret.
 _SHAPES = (
@@ -60,9 +65,14 @@ _SHAPES = (
     ("hooks.slack.com", r"hooks\.slack\.com/\w+/([\w/]+)"),
     ("@", r"https?://([\w-]{20,})@"),
     ("jdbc:oracle", r"jdbc:oracle:\w+:\w+/([^\s@:]+)@"),
+    ("-stdin", _PIPED_IN + "--password-stdin"),
+    ("sudo -s", _PIPED_IN + "sudo -S"),
+    ("auth=(", _USER_AND_PASSWORD),
+    ("auth(", _USER_AND_PASSWORD),
     ("identified ", r"(?i)\bidentified (?:with \w+ )?by '((?:[^'\n]|'')+)"),
 )
 _MARKS = (*_PROGRAMS, *(mark for mark, _ in _SHAPES))
+_NO_SIGNS = str.maketrans(dict.fromkeys("\"'\\ \n.,;&)]}", "_"))
 _SHORTEST = len("pw=x")
 
 
@@ -70,7 +80,7 @@ def find_secrets(text: str, in_shell: bool = False) -> list[Found]:
     if len(text) < _SHORTEST:
         return []
     lower = lowered(text)
-    found = list(_after_names(text, lower, in_shell)) if STEMS.search(lower) else []
+    found = list(_after_names(text, lower, in_shell))
     if "@" in text and "://" in text:
         found += [Found(*match.span(1)) for match in _URL_PASSWORD.finditer(text)]
     # A short word, as most values in a facet are, holds no command and none of the shapes.
@@ -86,7 +96,7 @@ def value_at(text: str, position: int, in_shell: bool) -> Found | None:
     """The quoted or bare value that starts at `position`, without its quotes."""
     if opening := re.compile(_OPENING).match(text, position):
         quote, start = opening[1], opening.end()
-        pattern = _QUOTED.get(quote, r"(?:[^\\\n]+|\\+(?![\\" + quote[-1] + "]))*")
+        pattern = _QUOTED.get(quote) or f"(?:(?!{re.escape(quote)}).){{0,8000}}"
         return Found(start, _end_of(pattern, text, start), quote[-1])
     end = _end_of(_BARE_IN_SHELL if in_shell else _BARE_IN_PROSE, text, position)
     value = text[position:end]
@@ -103,15 +113,17 @@ def _end_of(pattern: str, text: str, position: int) -> int:
 def _after_names(text: str, lower: str, in_shell: bool) -> Iterator[Found]:
     position = 0
     while stem := STEMS.search(lower, position):
-        before = lower[max(stem.start() - 60, 0) : stem.start()]
-        start, position = stem.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS)), stem.end()
-        name = text[start:position]
-        if kind_of(name) and (value := _value_of(name, text, position, in_shell)):
+        name, position = name_around(stem, text), stem.end()
+        if (
+            text[position : position + 1] in " \t=:'\"\\"
+            and kind_of(name)
+            and (value := _value_of(name, text, position, in_shell))
+        ):
             if is_secret(name, text[value.start : value.end]):
                 yield value
                 position = value.end
-            elif value.end - value.start > 200:  # or `key=key=key=...` would be read over and over
-                position = value.end - 200 if not value.quote else position
+            elif value.end - value.start > 200 and not value.quote:  # or `key=key=...` would be read over and over
+                position = value.end - 200
 
 
 def _value_of(name: str, text: str, position: int, in_shell: bool) -> Found | None:
@@ -122,6 +134,9 @@ def _value_of(name: str, text: str, position: int, in_shell: bool) -> Found | No
         is_clause = text.startswith(" '", position) and (name.isupper() or kind_of(name) == "password")
         return value_at(text, position + 1, in_shell) if is_clause else None
     space_before, operator, space_after = assigns.groups()
+    # `key=` is everyday text, and worth reading only where a long word follows.
+    if kind_of(name) == "key" and not looks_random(text[assigns.end() : assigns.end() + 60].translate(_NO_SIGNS)):
+        return None
     value = value_at(text, assigns.end(), in_shell)
     if value and (scheme := re.compile(_SCHEME).match(text, value.start)):
         return value._replace(start=scheme.end()) if value.quote else value_at(text, scheme.end(), in_shell)
@@ -130,25 +145,27 @@ def _value_of(name: str, text: str, position: int, in_shell: bool) -> Found | No
     word = text[value.start : value.end]
     if operator == "==" or (operator == "=" and space_after and not space_before):
         return None
-    if operator == ":" and (word[0] in "{[" or not space_after or (word.isalpha() and kind_of(name) != "password")):
+    if operator == ":" and (
+        word[0] in "{[" or not space_after or (word.rstrip(".").isalpha() and kind_of(name) != "password")
+    ):
         return None  # a nested object, `arn:...:secret:name`, or a sentence: "unexpected token: FROM"
     return value._replace(may_be_code=True)
 
 
 def _after_program_flags(text: str, marks: list[str], in_shell: bool) -> Iterator[Found]:
     for programs, flag in _PROGRAM_FLAGS:
-        if not any(program in marks for program in programs) or not ("-" in text or "@" in text):
+        if not any(program in marks for program in programs) or not ("-" in text or "@" in text or " set " in text):
             continue
         position = 0
         while call := re.compile(f"(?:{'|'.join(programs)})\\w{{0,12}}(?=[\\s\"'])").search(text, position):
             position, end = call.end(), _end_of(_REST_OF_COMMAND, text, call.end())
             while match := re.compile(r"""(?<=[\s"'])""" + flag).search(text, position, end):
                 position = match.end()
-                if value := value_at(text, position, in_shell):
-                    if "sqlplus" in programs:
-                        value = value._replace(end=text.index("@", value.start))
-                    yield value
-                    position = value.end
+                # The quotes of `-u 'user:password'` open before the password does.
+                if value := value_at(text, match.start(1) if match.lastindex and match[1] else position, in_shell):
+                    value = value._replace(start=max(value.start, position))
+                    yield value._replace(end=text.index("@", position)) if "sqlplus" in programs else value
+                    position = max(position, value.end)
                 if "sshpass" in programs:  # a later -p is the port of the command that it runs
                     break
             position = max(position, end)

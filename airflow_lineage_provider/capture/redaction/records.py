@@ -39,6 +39,7 @@ _OWN_FIELDS = {
     *("kind", "state", "time", "run_id", "airflow_version", "nominal_start", "nominal_end", "started", "ended"),
     *("language", "lifecycle", "dialect", "sql_dialect", "description_type", "consumer"),
 }
+_DATABASE_OR_USER = r"""(?:(?:sql|mariadb)\b[^\n|;&]{0,200}? -[dDUu] ?|dbname=|PGUSER=|PGDATABASE=|sql://)["']?(\w+)"""
 _FACET_FIELDS = {"facets", "role_facets", "run_facets", "job_facets"}
 
 
@@ -50,17 +51,25 @@ def clean_copy(record: Record, redactor: Redactor) -> Record:
 def names_in(record: Record) -> set[str]:
     """Names that come from the DAG or from a connection's other fields. A password that equals one is also a name."""
     names = {record.run.namespace, *record.run.job.split(".")}
-    for script in record.facts.sql if record.facts else ():
-        database = script.database
-        host = database.namespace.partition("://")[2].partition(":")[0]
-        names.update(filter(None, (database.name, database.user, host, *database.search_path)))
-    return names
+    if facts := record.facts:
+        for database in [script.database for script in facts.sql] + [each.database for each in facts.dbt]:
+            host = database.namespace.partition("://")[2].partition(":")[0]
+            names.update(filter(None, (database.name, database.user, host, *database.search_path)))
+        # Not those with digits: a table may have been named after a generated key.
+        in_catalog = {
+            name for script in facts.sql for each in script.catalog or () for name in (each.schema, each.name)
+        }
+        names.update(name for name in in_catalog if name.islower() and name.replace("_", "").isalpha())
+        for script in facts.shell:
+            names.update(script.variables.get(name, "") for name in ("PGDATABASE", "PGUSER"))
+            if "sql" in script.text:
+                names.update(re.findall(_DATABASE_OR_USER, script.text))
+    return {name.lower() for name in names}
 
 
 class _Copier:
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor
-        self.names: dict[str, str] = {}
 
     def structure(self, value: Any, dialect: str | None) -> Any:
         """Copy a dataclass or a named tuple."""
@@ -105,9 +114,7 @@ class _Copier:
             return self.redactor.sql(text, dialect)
         if field in LIMITS:
             return _cut(_KINDS.get(field, Redactor.name)(self.redactor, text), LIMITS[field])
-        if text not in self.names:
-            self.names[text] = self.redactor.name(text)
-        return self.names[text]
+        return self.redactor.name(text)
 
     def _shell_script(self, script: ShellScript) -> ShellScript:
         redactor = self.redactor

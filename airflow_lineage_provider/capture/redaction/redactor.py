@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from airflow_lineage_provider.capture.redaction import database_errors
 from airflow_lineage_provider.capture.redaction.known import Secrets
-from airflow_lineage_provider.capture.redaction.positions import Found, find_secrets
+from airflow_lineage_provider.capture.redaction.positions import Found, find_secrets, value_at
 from airflow_lineage_provider.capture.redaction.shell import shell_spans
 from airflow_lineage_provider.capture.redaction.spans import MASK, Span, outside, replaced, shifted
 from airflow_lineage_provider.capture.redaction.sql import STATEMENT, sql_spans
 
 _REFERENCE = r"\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)|\$\(.*\)|\{\{.*\}\}|\{[a-z_][\w.]*\}|%s|%\(\w+\)s"
+_MOST_VARIABLES = 20
+_SHORTEST_TOKEN = 18
 _PYTHON_TEXT = (
     r'''(?s)#[^\n]*|"""(.*?)(?:"""|\Z)|\'\'\'(.*?)(?:\'\'\'|\Z)'''
     r"""|"((?:[^"\\\n]+|\\.)*)"?|'((?:[^'\\\n]+|\\.)*)'?"""
@@ -27,20 +30,24 @@ class Redactor:
         self.secret_variables: set[str] = set()
         """Shell variables that stand where a password does."""
         self._found: dict[str, None] = {}
+        self._names: dict[str, str] = {}
 
     def found(self, secret: str) -> None:
         self._found[secret] = None
 
     def learn(self) -> bool:
         """Whether texts that were already cleaned need cleaning again."""
+        self._names.clear()
         return bool(self._found and self.secrets.learn(self._found)) or bool(self.secret_variables)
 
     def name(self, text: str) -> str:
         """An identifier, a path or a URI, in which a plain word is never a secret."""
-        spans = self.secrets.spans(text)
-        if "=" in text or ":" in text or " " in text or len(text) > 18:
-            spans += self.position_spans(text)
-        return _finished(text, spans)
+        if (clean := self._names.get(text)) is None:
+            spans = self.secrets.spans(text)
+            if "=" in text or ":" in text or " " in text or len(text) >= _SHORTEST_TOKEN:
+                spans += self.position_spans(text)
+            clean = self._names[text] = _finished(text, spans) if spans or not text.isascii() else text
+        return clean
 
     def prose(self, text: str) -> str:
         return _finished(text, self.secrets.spans(text) + self.prose_spans(text))
@@ -50,11 +57,10 @@ class Redactor:
 
     def shell(self, text: str) -> str:
         spans = shell_spans(text, self)
-        for variable in self.secret_variables if len(self.secret_variables) < 20 else ():
-            # Under a name that tells, the usual rules find what is assigned to it.
-            if f"{variable}=" in text and len(variable) > 1:
-                renamed = re.sub(rf"\b{variable}=", "pw=".rjust(len(variable) + 1, "_"), text)
-                spans += self.position_spans(renamed, in_shell=True)
+        for variable in sorted(self.secret_variables)[:_MOST_VARIABLES]:
+            assignments = re.finditer(rf"(?<![^\s;(]){variable}=", text) if f"{variable}=" in text else ()
+            values = [value_at(text, each.end(), in_shell=True) for each in islice(assignments, _MOST_VARIABLES)]
+            spans += self._spans_of(text, list(filter(None, values)))
         return _finished(text, spans)
 
     def python(self, text: str) -> str:
@@ -81,7 +87,7 @@ class Redactor:
 
     def stack_trace(self, text: str) -> str:
         """Its lines of source are cleaned as Python, so that `password=password` teaches nothing."""
-        pieces = re.split(r'(\n  File "[^\n]*\n    [^\n]*)', text) if "DETAIL:" not in text else [text]
+        pieces = re.split(r'(\n  File "[^\n]*\n    [^\n]*)', text)
         return "".join(self.python(piece) if index % 2 else self.error(piece) for index, piece in enumerate(pieces))
 
     def statement(self, text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from airflow_lineage_provider.capture.redaction.spans import MASK, Span, merged, outside, shifted
-from airflow_lineage_provider.capture.redaction.sql import STATEMENT, sql_spans
+from airflow_lineage_provider.capture.redaction.sql import STATEMENT, may_show_secret, sql_spans
 
 if TYPE_CHECKING:
     from airflow_lineage_provider.capture.redaction.redactor import Redactor
@@ -24,11 +24,11 @@ def shell_spans(text: str, redactor: Redactor) -> list[Span]:
     runs_sql = any(client in text for client in _SQL_CLIENTS)
     regions: list[tuple[int, int]] = []
     in_sql: list[Span] = []
-    if runs_sql:
+    if runs_sql and (spans or redactor.mask_literals or may_show_secret(text, redactor)):
         for start, end, found in _sql_regions(text, client_dialect(text), redactor):
             regions.append((start, end))
             in_sql += found
-    elif redactor.secrets.words:
+    elif redactor.secrets.words and not runs_sql:
         spans += _word_spans(text, redactor)
     spans = outside(spans, regions)
     for start, end, _ in spans:

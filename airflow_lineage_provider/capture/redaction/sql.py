@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret
-from airflow_lineage_provider.capture.redaction.spans import MASK, Span, lowered, merged, shifted
+from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret, kind_of, name_around
+from airflow_lineage_provider.capture.redaction.positions import find_secrets
+from airflow_lineage_provider.capture.redaction.spans import MASK, Span, lowered, merged, replaced, shifted
 
 if TYPE_CHECKING:
     from airflow_lineage_provider.capture.redaction.redactor import Redactor
@@ -32,21 +33,32 @@ _NAMING_FUNCTIONS = ("identifier", "table", "nextval", "set_config", "read_", "p
 _LOCATION_OPTIONS = {"location", "external_location", "url", "uri", "uris", "path"}
 _SIZED_TYPES = ("char", "char2", "varying", "numeric", "decimal", "number", "timestamp", "timestamptz", "time", "float")
 _ENDS_ORDINALS = {"select", "from", "where", "having", "limit", "offset", "fetch", "rows", "range", "values", ";"}
+_MARKS = ("identified", "crypt", "hmac")
+_COPIED_ROWS = r"(?is)\bfrom\s{1,9}stdin\b[^;\n]{0,400};?\r?\n(.*?)(?:\n\\{1,2}\.|\Z)"
 _DEEPEST = 4
 
 
 def sql_spans(text: str, dialect: str | None, redactor: Redactor, depth: int = 0) -> list[Span]:
     known = redactor.secrets.spans(text)
-    lower = lowered(text)
-    may_show_one = "identified" in lower or STEMS.search(lower) or redactor.prose_spans(text)
-    if not (known or may_show_one or redactor.mask_literals):
+    if not (known or redactor.mask_literals or may_show_secret(text, redactor)):
         return []
-    # A secret's own quotes and dashes must not be read as SQL.
-    blanked = list(text)
-    for start, end, _ in known:
-        blanked[start:end] = "x" * (end - start)
-    tokens = list(_tokens("".join(blanked), dialect))
-    return _Scan(text, dialect, redactor, depth).spans(tokens) + _known_spans(text, tokens, merged(known), dialect)
+    has_rows = redactor.mask_literals and "\\." in text
+    rows = [(*match.span(1), MASK) for match in re.finditer(_COPIED_ROWS, text)] if has_rows else []
+    # The quotes and dashes in a secret or a row must not be read as SQL.
+    blanked = replaced(text, [(start, end, "x" * (end - start)) for start, end, _ in merged(known + rows)])
+    tokens = list(_tokens(blanked, dialect))
+    spans = _Scan(text, dialect, redactor, depth).spans(tokens)
+    return rows + spans + _known_spans(text, tokens, merged(known), dialect)
+
+
+def may_show_secret(text: str, redactor: Redactor) -> bool:
+    """A cheap test that spares most SQL the scan by tokens."""
+    lower = lowered(text)
+    if any(mark in lower for mark in _MARKS):
+        return True
+    if any(kind_of(name_around(stem, text)) in ("password", "token") for stem in STEMS.finditer(lower)):
+        return True
+    return bool(find_secrets(text) or redactor.secrets.word_spans(text))
 
 
 def _tokens(text: str, dialect: str | None) -> Iterator[re.Match[str]]:
@@ -85,6 +97,8 @@ class _Scan:
         self.ordinals_at: int | None = None
         """The depth of parentheses at which a number is a column's position, as in GROUP BY 1."""
         self.statement = ""
+        """The words that say what kind of statement this is."""
+        self.last_string = ""
 
     def spans(self, tokens: list[re.Match[str]]) -> list[Span]:
         spans: list[Span] = []
@@ -123,6 +137,8 @@ class _Scan:
             self.ordinals_at = None
         if token == ";" or not self.statement or token in ("copy", "search_path"):
             self.statement = token.strip(";")
+        elif (last, token) == ("password", "for"):
+            self.statement = "password for"
         self.before.append(token)
 
     def _follows_identified_by(self) -> bool:
@@ -161,17 +177,13 @@ class _Scan:
         return [(start, end, MASK)] if self.redactor.mask_literals else spans
 
     def _holds_secret(self, body: str) -> bool:
-        if self._follows_identified_by():
+        earlier_string, self.last_string = self.last_string, body
+        if self._follows_identified_by() or (self.statement == "password for" and self.before[-1] == "="):
             return True
-        index = len(self.before) - 1
-        while index > len(self.before) - 4 and self.before[index] in ("=", ">", ":", "(", "n", "!", "<"):
-            index -= 1
-        name = self.before[index]
-        if name == "'":  # OPTIONS ('password' 'x') and 'password' = 'x'
-            name, self.last_string = getattr(self, "last_string", ""), body
-        else:
-            self.last_string = body
-        return is_secret(name, body) or (self.before[-3:-1] == ["password", "for"])
+        if self.calls and ("crypt" in self.calls[-1] or self.calls[-1] == "hmac"):
+            return True
+        name = next((token for token in self.before[:-5:-1] if token not in ("=", ">", "<", "!", ":", "(", "n")), "")
+        return is_secret(earlier_string if name == "'" else name, body)  # an option's name may be quoted too
 
     def _holds_code(self, body: str, start: int) -> bool:
         if self.text[start - 1] == "$" and self.before[-1] in ("do", "as", "plpgsql", "immediate"):

@@ -1,0 +1,46 @@
+"""Short ways to clean one field of a record."""
+
+import dataclasses
+
+from airflow_lineage_provider.capture.redaction import redact_record
+from airflow_lineage_provider.facts import Database, Facts, ShellScript, SqlScript
+from airflow_lineage_provider.model import Failure
+from airflow_lineage_provider.record import Record, RunRef, SourceCode
+from airflow_lineage_provider.settings import load_settings
+
+SETTINGS = load_settings(lambda section, name: None)
+RUN = RunRef("default", "shop.load", "018cc251-f400-7198-bb69-3e745199009c")
+
+
+def record(**fields):
+    return Record("TASK", "FAIL", "2024-01-01T00:00:00+00:00", RUN, "3.3.2", **fields)
+
+
+def clean(dirty, **settings):
+    return redact_record(dirty, dataclasses.replace(SETTINGS, **settings))
+
+
+def script(text, dialect="postgres"):
+    return SqlScript([text], Database(dialect, f"{dialect}://db:5432", "shop", ["public"]))
+
+
+def clean_sql(text, dialect="postgres", **settings):
+    return clean(record(facts=Facts(sql=[script(text, dialect)])), **settings).facts.sql[0].texts[0]
+
+
+def clean_shell(text, **settings):
+    return clean(record(facts=Facts(shell=[ShellScript(text)])), **settings).facts.shell[0].text
+
+
+def clean_error(text, **settings):
+    return clean(record(error=Failure(text)), **settings).error.message
+
+
+def clean_python(text, **settings):
+    return clean(record(source_code=SourceCode("python", text)), **settings).source_code.text
+
+
+def marked(case):
+    """A case marks each secret as «secret». Gives the text as written, and as it must come out."""
+    parts = case.replace("»", "«").split("«")
+    return "".join(parts), "".join("***" if index % 2 else part for index, part in enumerate(parts))

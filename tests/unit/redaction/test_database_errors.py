@@ -1,0 +1,71 @@
+"""Row values that a database quotes in its errors."""
+
+import traceback
+
+import psycopg2
+import pytest
+
+from airflow_lineage_provider.model import Failure
+from tests.unit.redaction.cleaning import clean, clean_error, marked, record
+
+VALUE = "ada@example.org"
+
+
+def failure_of(database, sql, **settings):
+    with pytest.raises(psycopg2.Error) as raised, psycopg2.connect(database.url) as connection:
+        connection.cursor().execute(sql)
+    connection.close()
+    error = raised.value
+    return clean(record(error=Failure(str(error), "".join(traceback.format_exception(error)))), **settings).error
+
+
+@pytest.mark.parametrize(
+    ("sql", "kept"),
+    [
+        ("INSERT INTO people SELECT * FROM people", "Key (email)=***"),
+        ("INSERT INTO people SELECT email || E'\\n' || email, NULL FROM people", "Failing row contains ***"),
+        ("SELECT email::int FROM people", "invalid input syntax for type integer: ***"),
+        ("SELECT email::json FROM people", "invalid input syntax for type json"),
+        ("SELECT email::int[] FROM people", "malformed array literal: ***"),
+        ("SELECT email::date FROM people", "type date: ***"),
+        ("CREATE VIEW v AS TABLE people; DROP TABLE people", "view v depends on table people"),
+    ],
+)
+def test_postgres_errors_lose_their_row_values(database, sql, kept):
+    setup = f"CREATE TABLE people (email text UNIQUE, age int NOT NULL); INSERT INTO people VALUES ('{VALUE}', 36);\n"
+    error = failure_of(database, setup + sql)
+    assert "ada" not in error.message + error.stack_trace
+    assert kept in error.message
+    assert kept in error.stack_trace
+
+
+@pytest.mark.parametrize("padding", ["", "1 AS a_long_name_for_a_column, " * 4, "\n"])
+def test_the_quoted_line_loses_its_literals_on_request(database, padding):
+    sql = f"SELECT {padding}'{VALUE}', missing"
+    assert VALUE in failure_of(database, sql).message
+    assert "example" not in str(failure_of(database, sql, mask_sql_literals=True))
+
+
+def test_a_secret_that_postgres_cuts_in_two_leaves_no_half(database, masker):
+    secret = "Zq8" * 30
+    masker.add_mask(secret)
+    error = failure_of(database, f"SELECT '{secret}', missing, '{secret}'")
+    assert "Zq8" not in error.message
+    assert "...***', missing, '" in error.message
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "(1062, \"Duplicate entry '«o'neil»' for key 'people.email'\")",
+        "(1366, \"Incorrect integer value: '«ada»' for column 'age' at row 1\")",
+        'bad row\nCONTEXT:  COPY people, line 2, column age: «"ada"»\n',
+        "boom\n[SQL: INSERT INTO t VALUES (%(a)s)]\n[parameters: «[{'a': 'x]'}]»]\n(Background on this error at: x)",
+        "DETAIL:  «a\n\nb»\nHINT:  Try again.\n\nDuring handling of the above exception, another occurred",
+        "Numeric value '«ada»' is not recognized",
+        "Conversion failed when converting the varchar value '«ada»' to data type int.",
+    ],
+)
+def test_other_errors_lose_their_row_values(case):
+    written, expected = marked(case)
+    assert clean_error(written) == expected

@@ -1,0 +1,125 @@
+"""Secrets that nobody registered. Each case marks what must go as «secret»; all else must stay."""
+
+import pytest
+
+from tests.unit.redaction.cleaning import clean_error, clean_python, clean_shell, clean_sql, marked
+
+SQL = [
+    "ALTER USER etl WITH PASSWORD '«pw»'",
+    "create role r login encrypted password\n  E'«a\\'b»' valid until '2030-01-01'",
+    "ALTER USER etl PASSWORD $x$«it's»$x$",
+    "CREATE USER u PASSWORD = '«it''s»' MUST_CHANGE_PASSWORD = TRUE",
+    "CREATE USER u IDENTIFIED BY '«pw»'",
+    "CREATE USER u IDENTIFIED WITH caching_sha2_password BY '«pw»'",
+    'CREATE USER u IDENTIFIED BY "«Pw 1»"',
+    "SET PASSWORD FOR etl = '«pw»'",
+    "SET PASSWORD FOR 'etl'@'%' = '«pw»'",
+    "COPY t FROM 's3://b/k' CREDENTIALS '«aws_access_key_id=A;aws_secret_access_key=B»' CSV",
+    "COPY t FROM 's3://b/k' ACCESS_KEY_ID '«A»' SECRET_ACCESS_KEY '«B»' SESSION_TOKEN '«C»' REGION 'eu-west-1'",
+    "COPY INTO t FROM 's3://b/k' CREDENTIALS=(AWS_KEY_ID='«A»' AWS_SECRET_KEY='«B»') ENCRYPTION=(MASTER_KEY='«C»')",
+    "CREATE SECRET (TYPE s3, KEY_ID 'id', SECRET '«B»')",
+    "SET s3_secret_access_key='«B»'",
+    "CREATE USER MAPPING FOR etl SERVER s OPTIONS (user 'etl', password '«pw»')",
+    "CREATE TABLE t (a int) WITH ('connector' = 'jdbc', 'password' = '«pw»', 'table-name' = 'x')",
+    "SELECT * FROM dblink('host=h password=«pw» dbname=d', 'SELECT 1') AS t(a int)",
+    "SELECT dblink_connect('host=h password=''«p w»'' dbname=d')",
+    "CREATE SUBSCRIPTION s CONNECTION 'postgres://u:«p%40ss»@h/d' PUBLICATION p",
+    "COPY t FROM PROGRAM 'curl -u me:«pw» https://h/x.csv'",
+    "SELECT * FROM read_csv('https://b.s3.amazonaws.com/k.csv?X-Amz-Signature=«0a1b»&X-Amz-Expires=60')",
+    "DO $$ BEGIN CREATE ROLE r PASSWORD '«pw»'; END $$",
+    "DO $$ BEGIN EXECUTE 'ALTER ROLE r PASSWORD ''«pw»'''; END $$",
+    "SELECT 1 -- password: «hunter»\n/* api_key=«abc» */",
+    "SELECT pgp_sym_encrypt(card, '«k3y»') FROM t",
+    """INSERT INTO settings VALUES ('{"host": "h", "password": "«pw»"}')""",
+    "UPDATE users SET password = '«pw»' WHERE u.api_key = '«k»'",
+    "SELECT a.token, password FROM a JOIN b ON a.token=b.token AND a.password = b.password_hash",
+    "UPDATE users SET \"password\" = \"new_password\", secret=other WHERE token_type = 'bearer' AND key = 'a'",
+    "INSERT INTO t SELECT 'it''s', sort_key FROM s WHERE partition_key = '2024-01-01' AND status = 'passed'",
+    "SELECT CASE WHEN password IS NULL THEN 'none' ELSE 'set' END, credentials ->> 'kind' FROM t",
+]
+
+SHELL = [
+    "PGPASSWORD=«pw» psql -h db -U etl -d shop -f load.sql",
+    'export DB_PASS=\'«p w;x»\' API_TOKEN="«a\\"b»"; run',
+    "PGPASSWORD='«it'\\''s»' psql",
+    "PGPASSWORD=«a\\ b\\&c»&&run",
+    "AWS_ACCESS_KEY_ID=«A» AWS_SECRET_ACCESS_KEY=«/B+c» aws s3 cp s3://b/k .",
+    "STRIPE_KEY=«a1b2c3d4e5f6g7h8i9» S3_KEY=exports/a.csv PARTITION_KEY=day run",
+    "tool --password «pw» --token=«t» --api-key '«k k»' --client-secret \\\n  «s» --user me",
+    "psql postgresql://etl:«p@ss/w:rd»@db:5432/shop -c 'select 1'",
+    'psql "host=db password=«pw» dbname=shop"',
+    "mysql -h db -P 3306 -uroot -p«pw» shop -e 'select 1; select 2' && mkdir -pv x",
+    "mysqldump -e \"a; b\" -p'«p w»' shop | gzip",
+    "sshpass -p «pw» ssh -p 2222 host",
+    "docker login -u me -p «pw» registry",
+    "sqlcmd -S h -U sa -P '«pw»'; redis-cli -a «pw2» ping",
+    "sqlplus scott/«tiger»@db @x.sql",
+    "curl -sSu me:«pw» https://h; curl --user 'me:«p w»' https://h",
+    "curl -H 'Authorization: Bearer «abc»' -H \"X-Api-Key: «k1»\" -H 'Accept: text/csv' https://h",
+    "curl -H 'Authorization: Basic «dTpw»' -d '{\"password\": \"«pw»\"}' 'https://h/x?a=1&token=«t»&b=2'",
+    'curl -d "{\\"password\\":\\"«pw»\\",\\"a\\":1}" https://h',
+    "azcopy cp 'https://a.blob.core.windows.net/c/k?sv=2020&sig=«a%2Bb»' .",
+    "git clone https://«ghp_0123456789abcdefghijklmnopqrstuvwxyz»@github.com/a/b",
+    "spark-submit --conf spark.hadoop.fs.s3a.secret.key=«abc» job.py",
+    "aws configure set aws_secret_access_key «abc»",
+    "echo '«pw»' | docker login --password-stdin -u me",
+    "psql -c \"ALTER USER u PASSWORD '«pw»'\"",
+    "psql -c 'ALTER USER u PASSWORD '\\''«pw»'\\'''",
+    "psql <<'SQL'\nALTER USER u PASSWORD '«pw»';\nUPDATE a SET token=b.token FROM b;\nSQL\nPASSWORD=«x» run",
+    'P=«abc»; mysql -p"$P"; WORD=«def»; tool --password ${WORD}',
+    'psql --no-password -d shop -c "UPDATE a SET password=b.password FROM b WHERE a.token=b.token"',
+    'PGPASSWORD="$SECRET" psql; TOKEN=$(cat /run/token) run; PASSWORD= run; tool --password-file /run/pw --max-tokens 5',
+    "PWD=/data GOOGLE_APPLICATION_CREDENTIALS=/k.json aws s3api get-object --bucket b --key a/b.csv out",
+    "curl http://host:8080/users?mail=a@b.org; ssh -p 22 h; cp -pr a b",
+]
+
+PROSE = [
+    "could not connect: Server=h;Uid=sa;Pwd=«a&b»;Database=d",
+    "DefaultEndpointsProtocol=https;AccountName=a;AccountKey=«ab+/c==»;EndpointSuffix=x",
+    "bad config {'host': 'h', 'password': '«pw»', 'port': 5}",
+    "Command '['mysql', '-p«pw»', '--password', '«pw2»', 'shop']' returned non-zero exit status 1.",
+    "connect(user=etl, password=«pw»)",
+    "aws_secret_access_key = «abc»\nregion = eu",
+    "redis://:«pw»@cache:6379/0 and jdbc:oracle:thin:scott/«tiger»@h",
+    "401 for headers {'Authorization': 'Bearer «abc»'} with «eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln»",
+    "-----BEGIN RSA PRIVATE KEY-----«\nMIIE+/a\nb==\n»-----END RSA PRIVATE KEY-----",
+    "POST https://hooks.slack.com/services/«T0/B0/xyz» failed",
+    "LINE 1: ALTER USER u PASSWORD '«pw»' foo",
+    'password authentication failed for user "etl"',
+    "Unexpected token: FROM. KeyError: 'token'. No secret arn:aws:secretsmanager:eu:1:secret:name; password=None",
+]
+
+PYTHON = [
+    'connect(user="etl", password="«pw»", token=b\'«t»\', api_key=f"«k»")',
+    'PASSWORD: str = "«pw»"\nos.environ["API_TOKEN"] = "«t»"\nif password == "«pw»": pass',
+    'dsn = "host=h password=«pw»"  # token=«abc»',
+    'requests.get(url, auth=("me", "«pw»"), headers={"X-Api-Key": "«k»"})',
+    'password = """«p\nw»"""',
+    'subprocess.run([\n    "mysql",\n    "-p«pw»",\n])',
+    'connect(password=conn.password, token=os.environ["T"], secret=read(), key="a/b.csv")',
+    'url = f"postgres://{user}:{password}@h/d"; text = "password=" + password',
+]
+
+
+@pytest.mark.parametrize(
+    ("clean", "case"),
+    [
+        pytest.param(clean, case, id=case)
+        for clean, cases in ((clean_sql, SQL), (clean_shell, SHELL), (clean_error, PROSE), (clean_python, PYTHON))
+        for case in cases
+    ],
+)
+def test_exactly_the_secret_is_masked(clean, case):
+    written, expected = marked(case)
+    assert clean(written) == expected
+    assert clean(expected) == expected
+
+
+def test_a_bare_password_is_quoted_so_that_the_statement_parses():
+    assert clean_sql("CREATE USER u IDENTIFIED BY tiger", "oracle") == 'CREATE USER u IDENTIFIED BY "***"'
+
+
+def test_strings_end_where_the_dialect_says():
+    assert clean_sql("SELECT 'C:\\', 1; ALTER USER u PASSWORD 'pw'") == "SELECT 'C:\\', 1; ALTER USER u PASSWORD '***'"
+    written, expected = marked("SELECT 'it\\'s'; # it's\nCREATE USER u IDENTIFIED BY \"«pw»\"")
+    assert clean_sql(written, "mysql") == expected
