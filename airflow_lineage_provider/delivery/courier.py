@@ -33,7 +33,7 @@ from airflow_lineage_provider.events import shed
 
 log = logging.getLogger(__name__)
 
-FIRST_PAUSE_SECONDS = 0.25
+_FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 30.0
 _LONGEST_RETRY_AFTER_SECONDS = 3600.0
 _BATCH = 200
@@ -114,6 +114,8 @@ class Courier:
         now = time.monotonic()
         if self._hurried:
             self._hurried, self._resume_at = False, 0.0
+            for suspicion in self._suspects.values():
+                suspicion.retry_at = suspicion.retry_at if suspicion.strikes else 0
         if (pause := max(self._resume_at, self._asked_to_wait_until) - now) > 0:
             return pause
         if messages := self._next_batch(now):
@@ -122,7 +124,7 @@ class Courier:
             return 0
         # Opening can take a slow import, which is better done before the first event is ready.
         self._send([])
-        return min((each.retry_at - now for each in self._suspects.values()), default=60)
+        return max(0.01, min((each.retry_at - now for each in self._suspects.values()), default=60))
 
     def _next_batch(self, now: float) -> list[Message]:
         resting = {run_id for run_id, each in self._suspects.items() if each.retry_at > now}
@@ -159,6 +161,8 @@ class Courier:
             self._successes += len(confirmed)
             self._failures_in_a_row, self._others_pass, self.denied_at = 0, True, None
         to_retry: list[Failed] = []
+        # One bad event that fails again and again is no sign of an outage.
+        is_news = any(failure and message.run_id not in self._suspects for message, failure in outcomes)
         with self._queue.transaction():
             for message in confirmed:
                 self._queue.remove(message)
@@ -168,7 +172,7 @@ class Courier:
                     to_retry.append(failure)
             self._queue.counts.update(sent=len(confirmed), retried=len(to_retry))
         if to_retry:
-            self._back_off(to_retry[-1])
+            self._back_off(max(to_retry, key=lambda each: (each.retry_after, isinstance(each, Denied))), is_news)
         elif confirmed and not self._suspects:
             self._troubles.clear(self.name)
 
@@ -208,12 +212,12 @@ class Courier:
         suspicion.retry_at = time.monotonic() + _pause(suspicion.strikes or suspicion.attempts)
         return suspicion.strikes
 
-    def _back_off(self, failure: Failed) -> None:
-        now = time.monotonic()
-        if not (isinstance(failure, Suspect) and self._others_pass):
+    def _back_off(self, failure: Failed, is_news: bool) -> None:
+        now, is_certain = time.monotonic(), not isinstance(failure, Suspect)
+        if is_certain or is_news or self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE:
             self._failures_in_a_row += 1
-            if not isinstance(failure, Suspect) or self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE:
-                self._resume_at = now + _pause(self._failures_in_a_row)
+        if is_certain or self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE:
+            self._resume_at = now + _pause(self._failures_in_a_row)
         self._asked_to_wait_until = now + min(failure.retry_after, _LONGEST_RETRY_AFTER_SECONDS)
         if isinstance(failure, Denied) and self._transport:
             self.denied_at = self.denied_at or now
@@ -224,4 +228,4 @@ class Courier:
 
 def _pause(failures: int) -> float:
     """Doubles, with jitter so that many hosts do not come back at once."""
-    return min(FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 20), _LONGEST_PAUSE_SECONDS) * random.uniform(0.7, 1)
+    return min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 20), _LONGEST_PAUSE_SECONDS) * random.uniform(0.7, 1)

@@ -16,6 +16,7 @@ from airflow_lineage_provider.delivery.encoding import encode
 from airflow_lineage_provider.delivery.launch import launch_sender
 from airflow_lineage_provider.delivery.outbox import Outbox, names_in, writer_of, written_at
 from airflow_lineage_provider.delivery.plan import LookupConnection, Plan, in_one_task_container, make_plan
+from airflow_lineage_provider.delivery.targets import CONSOLE
 from airflow_lineage_provider.delivery.wills import Will
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.record import Record
@@ -153,7 +154,7 @@ class Dispatcher:
         return self._state
 
     def _with_variables(self, records: list[Record]) -> list[Record]:
-        """The client's `facets.environment_variables` are read here, since the sender has another task's environment."""
+        """The client's `facets.environment_variables` are read here: the sender has another task's environment."""
         names = self._variables
         if self._plan.config_conn_id:  # the sender notes the names that the connection lists
             places = [self._outbox] if self._outbox else Outbox.places(self._plan.outbox_root, self._plan.outbox_key)
@@ -221,6 +222,7 @@ class Dispatcher:
                 for outbox in Outbox.places(self._plan.outbox_root, self._plan.outbox_key):
                     if outbox.has_backlog():
                         self._ensure_sender(outbox)
+                    if outbox.exists():
                         self._show_console(outbox)
             except Exception as error:
                 self._warn(f"Cannot check the lineage outbox: {error}")
@@ -229,7 +231,7 @@ class Dispatcher:
     def _must_wait(self, outbox: Outbox) -> bool:
         if self._settings.wait_at_exit != "auto":
             return self._settings.wait_at_exit == "always"
-        if "the console" in self.description or (self._plan.config_conn_id and Path(outbox.console).is_dir()):
+        if CONSOLE in self.description or (self._plan.config_conn_id and Path(outbox.console).is_dir()):
             return True
         others = set(self._settings.executors) - {"KubernetesExecutor"}
         return in_one_task_container() or not others or not others <= _LASTING_EXECUTORS | _MIXED_EXECUTORS

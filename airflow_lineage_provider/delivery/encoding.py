@@ -14,8 +14,8 @@ from airflow_lineage_provider.record import Record
 class Replayed(NamedTuple):
     """A finished event that goes into the queue again."""
 
-    targets: list[str]
-    """Empty for all of them."""
+    target: str
+    """The one that it was meant for."""
     event: Json
 
 

@@ -18,6 +18,7 @@ from airflow_lineage_provider.delivery.plan import Plan
 from airflow_lineage_provider.delivery.queue import Queue
 from airflow_lineage_provider.delivery.resolver_pool import Job, ResolverPool
 from airflow_lineage_provider.delivery.runs import Runs
+from airflow_lineage_provider.delivery.targets import STORE, Target
 from airflow_lineage_provider.delivery.troubles import Troubles
 from airflow_lineage_provider.events import build_events, shed
 from airflow_lineage_provider.model import Json, Lineage
@@ -115,7 +116,7 @@ class Intake:
         try:
             if entry.name.endswith(EVENT):
                 replayed = msgspec.json.decode(entry.data, type=Replayed)
-                rows = self._rows(replayed.event, replayed.targets)
+                rows = self._rows(replayed.event, self._successors_of(replayed.target))
             else:
                 entry.record = entry.record or decode_record(entry.data)
                 found = self._rows_of_record(entry, entry.record, blocked_runs)
@@ -153,18 +154,23 @@ class Intake:
         else:
             lineage = resolve(record.facts) if record.facts else Lineage()
         events = filter(None, map(self._options.apply, build_events(record, lineage)))
-        rows = [row for event in events for row in self._rows(event, [])]
+        rows = [row for event in events for row in self._rows(event, self._targets)]
         self._runs.note(written, entry.data)
         return rows
 
-    def _rows(self, event: Json, chosen: list[str]) -> list[tuple[str, str, str, bytes]]:
+    def _rows(self, event: Json, targets: list[Target]) -> list[tuple[str, str, str, bytes]]:
         run_id, key = event.get("run", {}).get("runId", ""), message_key(event)
         whole = fitted = encode(event)
-        targets = [target for target in self._targets if target.name in chosen] or self._targets
         if len(whole) > self._max_event_bytes and run_id:
             fitted = encode(shed(event, self._max_event_bytes))
         # The size limit is for other people's receivers: our own store is better off with every column edge.
         return [(target.name, run_id, key, whole if target.kind == "store" else fitted) for target in targets]
+
+    def _successors_of(self, name: str) -> list[Target]:
+        """The same target if it is still there. A store beside the old transport has its own copy already."""
+        same = [target for target in self._targets if target.name == name]
+        alike = [target for target in self._targets if (target.kind == "store") == name.startswith(STORE)]
+        return same or alike or self._targets
 
     def _sync_held(self) -> None:
         unsynced = [entry for entry in self._held.values() if not entry.is_synced]

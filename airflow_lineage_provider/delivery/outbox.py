@@ -14,7 +14,7 @@ folder, and nothing in it is a credential.
 """
 
 # Hooks run this in freshly forked processes, where pathlib's objects cost more than the system calls.
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH102, PTH103, PTH104, PTH108, PTH112, PTH120, PTH123
 
 from __future__ import annotations
 

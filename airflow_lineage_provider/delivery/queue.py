@@ -68,6 +68,7 @@ class Queue:
         self._lock = threading.RLock()
         self.counts: Counter[str] = Counter()
         self._unpublished: Counter[str] = Counter()
+        self._totals: dict[str, int] = {}
         path = Path(outbox.path, "queue.db")
         if not path.exists():
             os.close(os.open(path, os.O_CREAT, 0o600))
@@ -92,16 +93,30 @@ class Queue:
             with self.db:
                 yield
             self._unpublished.update(self.counts)
-            (oldest,) = self.db.execute("SELECT min(source) FROM events").fetchone()
-            self._outbox.change(add=self._unpublished, put={"oldest_queued": written_at(oldest or "")})
-            self._unpublished.clear()
+            self.publish()
 
-    def recount(self) -> None:
-        """A sender that was killed may have left the gauges a step behind."""
+    @property
+    def depth(self) -> int:
+        return self._totals["queued"] if self._totals else 0
+
+    def take_charge(self) -> None:
+        """For the sender, which alone changes the events: count them, and keep their gauges from now on."""
         with self.transaction():
             queued, size = self.db.execute("SELECT count(*), total(length(body)) FROM events").fetchone()
             (aside,) = self.db.execute("SELECT count(*) FROM set_aside").fetchone()
-            self._outbox.set(queued=queued, queued_bytes=int(size), set_aside=aside)
+            self._totals = {"queued": queued, "queued_bytes": int(size)}
+            self._outbox.set(set_aside=aside)
+
+    def publish(self) -> None:
+        with self._lock:
+            totals = self._totals
+            if totals:
+                for name in ("queued", "queued_bytes"):
+                    totals[name] += self._unpublished.pop(name, 0)
+                (oldest,) = self.db.execute("SELECT min(source) FROM events").fetchone()
+                totals["oldest_queued"] = written_at(oldest or "")
+            self._outbox.change(add=self._unpublished, put=totals)
+            self._unpublished.clear()
 
     def add(self, target: str, source: str, run_id: str, key: str, body: bytes) -> None:
         self.db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", (target, source, run_id, key, body))
@@ -134,10 +149,11 @@ class Queue:
         return dropped
 
     def aside(self) -> Iterator[SetAside]:
-        last = 0
-        while row := self.db.execute("SELECT * FROM set_aside WHERE id > ? ORDER BY id LIMIT 1", (last,)).fetchone():
-            yield SetAside(*row)
-            last = row[0]
+        """Those that are there now, even if a sender adds more meanwhile."""
+        for (number,) in self.db.execute("SELECT id FROM set_aside ORDER BY id").fetchall():
+            yield from map(
+                SetAside._make, self.db.execute("SELECT * FROM set_aside WHERE id = ?", (number,)).fetchall()
+            )
 
     def oldest(self, target: str, limit: int, skipped_runs: Collection[str] = ()) -> list[Message]:
         messages: list[Message] = []

@@ -32,6 +32,7 @@ class Resolver:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
+        self._is_closed = False
         self._worker: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Resolver:
@@ -47,22 +48,31 @@ class Resolver:
         answer = self.answer(msgspec.json.encode(replace(facts, known=Lineage())))
         return lineage_from(answer, facts)
 
-    def answer(self, request: bytes) -> bytes | str:
+    def answer(self, request: bytes, may_retry: bool = True) -> bytes | str:
         """From encoded facts to their encoded lineage, or to the reason why there is none."""
         try:
             reply = self._exchange(request)
+        except BrokenPipeError:
+            reply = b""
         except OSError as error:
-            self.close()
+            self._end_worker()
             return f"the parser's process could not be used ({error.strerror})"
         if reply:
             return reply if reply.startswith(b"{") else f"the parser failed ({reply.decode().strip()})"
-        status = self.close()
+        status = self._end_worker()
+        if reply is not None and status == -signal.SIGKILL and may_retry and not self._is_closed:
+            return self.answer(request, may_retry=False)  # someone else killed it, perhaps through no fault of its own
         if reply is None or status == -signal.SIGALRM:
             return f"it took longer than {self._seconds:g} s, the limit in [openlineage] execution_timeout"
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return f"the parser crashed ({cause})"
 
-    def close(self) -> int:
+    def close(self) -> None:
+        """Another thread may call this, to cut a resolve short."""
+        self._is_closed = True
+        self._end_worker()
+
+    def _end_worker(self) -> int:
         worker, self._worker = self._worker, None
         if not worker:
             return 0
@@ -74,7 +84,8 @@ class Resolver:
     def _exchange(self, request: bytes) -> bytes | None:
         """Empty where the worker died, None where it is stuck."""
         if not self._worker or self._worker.poll() is not None:
-            self.close()
+            self._end_worker()
+            self._is_closed = False
             command, environment = python_command(__name__, str(self._seconds))
             self._worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         worker = self._worker

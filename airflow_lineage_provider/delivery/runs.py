@@ -56,7 +56,8 @@ class Runs:
             "DELETE FROM runs WHERE seen < ? AND (NOT is_open OR seen < ?)", (now - _ENDED_SECONDS, now - _OPEN_SECONDS)
         )
         self._db.execute(
-            "DELETE FROM runs WHERE NOT is_open AND seen <= (SELECT seen FROM runs ORDER BY seen DESC LIMIT 1 OFFSET ?)",
+            "DELETE FROM runs WHERE NOT is_open"
+            " AND seen <= (SELECT seen FROM runs ORDER BY seen DESC LIMIT 1 OFFSET ?)",
             (_MAX_RUNS,),
         )
         self._db.execute(

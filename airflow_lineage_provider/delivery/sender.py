@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import io
 import json
 import logging
 import os
@@ -61,20 +62,20 @@ class Sender:
         self._is_outdated = False
         self._asks_for_successor = False
         self._couriers: list[Courier] = []
-        self._unread = b""
-        self._wakeups, self._waker = os.pipe()
-        os.set_blocking(self._waker, False)
+        # Objects, not bare descriptors: a thread that is late must not write to one that has been reused.
+        self._wakeups, self._waker = map(io.FileIO, os.pipe(), "rw")
+        os.set_blocking(self._waker.fileno(), False)
 
     def terminate(self, *_: object) -> None:
         """Deliver what can be delivered in a short while, then end. Safe in a signal handler."""
         self._drain_until = self._drain_until or time.monotonic() + _DRAIN_SECONDS
-        self._wake()
-        for courier in self._couriers:
-            courier.hurry()
+        self._wake(b"retry\n")
 
     def run(self) -> Ending:
         outbox, plan = self._outbox, self._plan
         with contextlib.ExitStack() as stack:
+            stack.enter_context(self._wakeups)
+            stack.enter_context(self._waker)
             bell = stack.enter_context(_doorbell(outbox))
             outbox.set(launched_at=0, wants_successor=0, unfinished=1, sender_pid=os.getpid())
             for path in (outbox.gauges_path, outbox.path):
@@ -113,7 +114,7 @@ class Sender:
             except (OSError, sqlite3.Error) as error:
                 troubles.report("the outbox", f"The lineage sender cannot use {self._outbox.path}: {error}.")
                 has_failed = True
-            has_work = is_busy or has_failed or intake.is_holding or self._outbox.gauges().queued > 0
+            has_work = is_busy or has_failed or intake.is_holding or queue.depth > 0
             if self._drain_until and (now > self._drain_until or not (has_work or any(self._outbox.entries()))):
                 return "terminated"
             if has_work or wills.is_watching:
@@ -125,14 +126,12 @@ class Sender:
 
     def _listen(self, bell: int, seconds: float) -> None:
         poller = select.poll()
-        for descriptor in (bell, self._wakeups):
+        for descriptor in (bell, self._wakeups.fileno()):
             poller.register(descriptor, select.POLLIN)
         for descriptor, _ in poller.poll(seconds * 1000):
-            data = os.read(descriptor, 65536)
-            if descriptor == bell:
-                *lines, self._unread = (self._unread + data).split(b"\n")
-                for line in set(lines):
-                    self._obey(line.decode(errors="replace").split())
+            # Lines are written whole, and one read takes all that a pipe holds.
+            for line in set(os.read(descriptor, 1 << 20).splitlines()):
+                self._obey(line.decode(errors="replace").split())
 
     def _obey(self, words: list[str]) -> None:
         match words:
@@ -156,9 +155,9 @@ class Sender:
             self._outbox.set(wants_successor=int(wanted))
             self._asks_for_successor = wanted
 
-    def _wake(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            os.write(self._waker, b".")
+    def _wake(self, line: bytes = b"\n") -> None:
+        with contextlib.suppress(OSError, ValueError):
+            self._waker.write(line)
 
     def _stop_couriers(self) -> None:
         """A request that is under way may finish, so that its event is not sent twice."""

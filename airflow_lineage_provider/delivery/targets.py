@@ -16,6 +16,8 @@ from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.options import boolean, positive_number
 
 CONNECTION_AUTH = "airflow_connection_api_key"
+CONSOLE = "the console"
+STORE = "the store at "
 _CLASS_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
 _AUTH_KEYS = {
     "api_key": ["apiKey"],
@@ -49,15 +51,19 @@ def store_target(url: str) -> Target:
             "[lineage_provider] store_url must be a SQLAlchemy URL such as sqlite:////data/lineage.db "
             "or postgresql://user:password@host/lineage."
         )
-    return Target(f"the store at {public_url(url)}", "store", {"url": url})
+    return Target(STORE + public_url(url), "store", {"url": url})
 
 
 def public_url(url: str) -> str:
     """A URL less its user, password, query and fragment."""
-    scheme, separator, rest = url.rpartition("://") if url.count("://") == 1 else url.partition("://")
+    scheme, separator, rest = url.partition("://")
+    place = re.split(r"[?#]", rest)[0]
     if not rest.startswith("/"):
-        rest = rest.rpartition("@")[2] if "@" in re.split(r"[?#]\w+=", rest)[0] else rest
-    return scheme + separator + re.split(r"[?#]", rest)[0]
+        # An `@` after a `?` is in the query, unless the `?` is in a password that nobody percent-encoded.
+        if "@" in rest[len(place) :] and not re.fullmatch(r"([^/]*@)?[\w.-]*(:\d+)?/.*", place):
+            place = re.split(r"[?#]", rest.rpartition("@")[2])[0]
+        place = place.rpartition("@")[2]
+    return scheme + separator + place
 
 
 def spelled_any_way(config: Json, key: str) -> Any:
@@ -204,7 +210,7 @@ _READERS: dict[str, Callable[[Json], list[Target]]] = {
     "kafka": _kafka,
     "msk-iam": _kafka,
     "file": _file,
-    "console": lambda config: [Target("the console", "console", config)],
+    "console": lambda config: [Target(CONSOLE, "console", config)],
     "composite": _composite,
     "transform": _transform,
     "datadog": _datadog,

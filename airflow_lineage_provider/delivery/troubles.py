@@ -55,7 +55,7 @@ class Troubles:
 
     def scrub(self, text: str) -> str:
         """One printable line, with no secret."""
-        return "".join(letter if letter.isprintable() else " " for letter in self._scrubber(text))[:700]
+        return printable(self._scrubber(text)[:700])
 
     def report(self, subject: str, text: str) -> None:
         """A trouble that lasts until it is cleared."""
@@ -88,6 +88,10 @@ class Troubles:
                 self._outbox.write_note("trouble", " ".join(self._present.values()))
             else:
                 Path(self._outbox.path, "trouble").unlink()
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _secrets(value: Any, is_secret: bool = False) -> Iterator[str]:

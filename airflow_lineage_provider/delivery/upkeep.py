@@ -40,7 +40,7 @@ def open_queue(outbox: Outbox, troubles: Troubles) -> Queue:
 def _counted_queue(outbox: Outbox) -> Queue:
     queue = Queue(outbox)
     try:
-        queue.recount()
+        queue.take_charge()
     except Exception:
         queue.close()
         raise
@@ -68,6 +68,7 @@ class Upkeep:
         self._sweep_at = time.monotonic() + min(_FIRST_SWEEP_SECONDS, plan.idle_seconds / 2)
 
     def tick(self) -> None:
+        self._queue.publish()  # a hook that could not lock the gauges may have written old values back
         if time.monotonic() < self._sweep_at:
             return
         self._sweep_at = time.monotonic() + _SWEEP_SECONDS

@@ -5,7 +5,7 @@ process, and a lock of this kind does not pass to the task's children.
 """
 
 # As in `outbox`.
-# ruff: noqa: PTH
+# ruff: noqa: PTH104, PTH108, PTH123
 
 from __future__ import annotations
 

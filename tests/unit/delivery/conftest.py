@@ -1,0 +1,31 @@
+import shutil
+
+import pytest
+
+from airflow_lineage_provider.delivery.dispatch import stop_senders
+from airflow_lineage_provider.settings import load_settings
+from tests.unit.delivery.rig import Host, receiving
+
+
+@pytest.fixture
+def host(tmp_path, tmp_path_factory, monkeypatch):
+    # Every sender is a new process, and should not compile its imports again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+    home = tmp_path / "home"
+    home.mkdir()
+    yield Host(home, monkeypatch)
+    stop_senders(load_settings())
+    shutil.rmtree(home, ignore_errors=True)
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as server:
+        yield server
+
+
+@pytest.fixture
+def other_receiver():
+    with receiving() as server:
+        yield server
