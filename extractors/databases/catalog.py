@@ -77,9 +77,10 @@ def read_with_base_tables(fetch: Callable[[set[str]], list[Row]], names: set[str
 
 
 def fetch_rows(connection: Any, query: str) -> list[Row]:
+    """The columns must have different names, since a connection may be set to give rows as dicts."""
     with contextlib.closing(connection.cursor()) as cursor:
         cursor.execute(query)
-        while cursor.description is None and cursor.nextset():  # psycopg 3 stops at each statement
+        while type(cursor).__module__.partition(".")[0] == "psycopg" and cursor.nextset():  # on to the last result
             pass
         return [tuple(row.values()) if isinstance(row, dict) else tuple(row) for row in cursor.fetchall()]
 

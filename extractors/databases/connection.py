@@ -66,13 +66,10 @@ class Connection:
 
 
 def _stored_connection(conn_id: str) -> Any:
-    try:
-        from airflow.sdk.bases.hook import BaseHook
-    except ImportError:
-        from airflow.hooks.base import BaseHook
+    from airflow_lineage_provider.capture.airflow_versions import get_connection
 
     try:
-        return BaseHook.get_connection(conn_id)
+        return get_connection(conn_id)
     except Exception as error:
         is_missing = "NotFound" in type(error).__name__
         cause = "is not defined" if is_missing else f"could not be fetched ({type(error).__name__})"

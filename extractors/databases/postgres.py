@@ -50,8 +50,8 @@ WITH RECURSIVE found(oid) AS (
           AND objid = (SELECT oid FROM pg_rewrite WHERE ev_class = found.oid AND rulename = '_RETURN')))
     FROM found
 )
-SELECT NULL, current_database()::text, current_user::text,
-       current_setting('lineage.schemas')::text[], current_setting('lineage.path'), NULL
+SELECT NULL AS a, current_database()::text AS b, current_user::text AS c,
+       current_setting('lineage.schemas')::text[] AS d, current_setting('lineage.path') AS e, NULL AS f
 UNION ALL
 SELECT relkind::text, (SELECT nspname::text FROM pg_namespace WHERE oid = relnamespace), relname::text,
        ARRAY(SELECT ARRAY[attname::text, format_type(atttypid, atttypmod), (
@@ -112,6 +112,7 @@ def _schemas_in(search_path: str) -> list[str]:
 def _read(
     connection: Connection, arguments: dict[str, Any], names: set[str], texts: list[str], seconds: float
 ) -> Reading:
+    names = names | {stored_spelling(name, "postgres") for name in names}
     query = functools.partial(_QUERY.format, names=literals(names), milliseconds=math.ceil(seconds * 1000))
     with contextlib.closing(_connect(connection, arguments, seconds)) as session:
         try:

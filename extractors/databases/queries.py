@@ -51,7 +51,7 @@ def _information_schema(
     schemas: str = "LOWER(table_schema) <> 'information_schema'",
     prefix: str = "",
 ) -> str:
-    head, where = f"SELECT {database}, table_schema, table_name", f"WHERE {{among:table_name}} AND {schemas}"
+    head, where = f"SELECT {database} AS db, table_schema, table_name", f"WHERE {{among:table_name}} AND {schemas}"
     return f"""\
 {head}, ordinal_position, column_name, {data_type}, {column_comment} FROM {prefix}INFORMATION_SCHEMA.COLUMNS {where}
 UNION ALL {head}, 0, NULL, table_type, {table_comment} FROM {prefix}INFORMATION_SCHEMA.TABLES {where}

@@ -6,16 +6,15 @@ A look-up that failed at the start is not tried at the end, so the terminal even
 
 from __future__ import annotations
 
-import contextvars
 import dataclasses
 import fnmatch
 import re
-import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_provider.capture.task_view import TaskView
+from airflow_lineage_provider.capture.time_limit import OutOfTime, run_until
 from airflow_lineage_provider.dataset_names import table_id
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.databases import words
@@ -94,6 +93,9 @@ class Session:
         if found:
             name_found = table_id(database.namespace, catalog, found.schema, found.name)
             return Dataset(name_found, found.kind, found.columns, found.description)
+        if len(schemas) > 1 and self._catalog is None:
+            self.gaps.append(Gap(f"Table {parts[-1]} may be in any schema of the search path: {', '.join(schemas)}."))
+            return None
         return Dataset(table_id(database.namespace, catalog, *schemas[:1], parts[-1]), "TABLE")
 
     def _find(self, schemas: list[str], name: str) -> CatalogTable | None:
@@ -133,9 +135,8 @@ class Session:
                     user=reading.user or database.user,
                 )
                 return
-        assumed = (
-            f" Tables with no schema are taken to be in {database.search_path[0]}." if database.search_path else ""
-        )
+        path = ", ".join(database.search_path)
+        assumed = f" Tables with no schema are taken to be in {path}." if path else ""
         self.gaps.append(Gap(f"The catalog of {self._conn_id!r} was not read: {failures[self._conn_id]}.{assumed}"))
 
     def _end(self, task: TaskView) -> None:
@@ -169,7 +170,13 @@ class Session:
                     cache.forget_what_changes(self._texts)
             return reading
 
-        return _within(seconds, read)
+        # Few drivers can be trusted to time out, so a thread waits in our place.
+        outcome = run_until(time.monotonic() + seconds, read, interrupt=False)
+        if isinstance(outcome, OutOfTime):
+            raise LineageError(f"there was no answer within {seconds:.1f} s")
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
 
 
 def _cache(endpoint: Endpoint, task: TaskView) -> CatalogCache | None:
@@ -185,26 +192,6 @@ def _seconds_for_a_look_up(task: TaskView) -> float:
     allowed = task.settings.execution_timeout * _SHARE_OF_THE_TIME_LIMIT
     deadline: float = task.notes.setdefault(f"catalog_deadline_{task.phase}", time.monotonic() + allowed)
     return max(deadline - time.monotonic(), 0.002) / 2
-
-
-def _within(seconds: float, read: Callable[[], Reading]) -> Reading:
-    """Few drivers can be trusted to time out, so a thread waits in our place."""
-    outcome: list[Reading | Exception] = []
-
-    def run() -> None:
-        try:
-            outcome.append(read())
-        except Exception as error:
-            outcome.append(error)
-
-    thread = threading.Thread(target=contextvars.copy_context().run, args=[run], name="lineage-catalog", daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if not outcome:
-        raise LineageError(f"there was no answer within {seconds:.1f} s")
-    if isinstance(outcome[0], Exception):
-        raise outcome[0]
-    return outcome[0]
 
 
 def _cause(error: Exception) -> str:

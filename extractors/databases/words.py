@@ -58,7 +58,7 @@ def names_after(keywords: str, texts: Iterable[str]) -> list[list[str]]:
 
 def stored_spelling(part: str, dialect: str) -> str:
     """One part of a name as a database of this dialect stores it."""
-    is_quoted = part[0] in '"`['
+    is_quoted = part[0] in '"`[' and len(part) > 2
     part = part[1:-1] if is_quoted else part
     if dialect in ("redshift", "trino", "presto", "athena", "hive", "spark", "databricks"):
         return part.lower()

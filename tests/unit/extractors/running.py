@@ -1,0 +1,84 @@
+"""Runs a real operator between the extractor's two calls, as a task does, with no scheduler."""
+
+import dataclasses
+import time
+from typing import NamedTuple
+from unittest.mock import MagicMock
+
+from airflow_lineage_provider.capture.registry import Registry
+from airflow_lineage_provider.capture.task_view import TaskView
+from airflow_lineage_provider.extractors import hooks
+from airflow_lineage_provider.facts import Facts, combine_facts
+from airflow_lineage_provider.model import DIRECT_KINDS
+from airflow_lineage_provider.resolve import resolve
+from airflow_lineage_provider.settings import load_settings
+
+
+class Seen:
+    """Facts and their lineage, in short forms. A table is its name; a file is its URI."""
+
+    def __init__(self, facts):
+        self.facts, self.lineage = facts, resolve(facts)
+        self.inputs = {short(dataset.id): dataset for dataset in self.lineage.inputs}
+        self.outputs = {short(dataset.id): dataset for dataset in self.lineage.outputs}
+        self.flows = {(short(source), short(flow.target)) for flow in self.lineage.flows for source in flow.sources}
+        self.unknown_sources = self.outputs.keys() - {short(flow.target) for flow in self.lineage.flows}
+        self.gaps = [gap.message for gap in self.lineage.gaps]
+        self.namespaces = {dataset.id.namespace for dataset in self.lineage.inputs + self.lineage.outputs}
+        self.columns = {
+            (f"{short(edge.source)}#{edge.source_column}", f"{short(edge.target)}#{edge.target_column}")
+            for edge in self.lineage.column_edges
+            if edge.kind in DIRECT_KINDS
+        }
+
+    @property
+    def names(self):
+        return sorted(self.inputs), sorted(self.outputs)
+
+
+class Run(NamedTuple):
+    start: Seen
+    end: Seen
+    error: Exception | None
+
+
+def short(dataset):
+    return f"{dataset.namespace}/{dataset.name}" if dataset.namespace[:3] in ("s3:", "gs:") else dataset.name
+
+
+def view(operator, phase="start", **settings):
+    defaults = {"execution_timeout": 120}  # a loaded machine is no hanging database
+    return TaskView(operator, None, dataclasses.replace(load_settings(), **defaults | settings), phase, time.time())
+
+
+def extract(task):
+    found = Registry([]).find(type(task.operator))
+    if not found:
+        return Facts()
+    task.notes["has_extractor"], extractor = found
+    return extractor(task)
+
+
+def at_start(operator, **settings):
+    return Seen(extract(view(operator, **settings)))
+
+
+def run(operator, execute=None, fails=False, **settings):
+    task = view(operator, **settings)
+    start = Seen(extract(task))
+    hooks.begin(task)
+    try:
+        execute() if execute else operator.execute({"ti": MagicMock(), "task_instance": MagicMock()})
+        task.phase = "complete"
+    except Exception as error:
+        task.phase, task.error = "fail", error
+    observed = hooks.end(task)
+    if task.error and not fails:
+        raise task.error
+    assert fails == bool(task.error)
+    return Run(start, Seen(combine_facts([extract(task), observed])), task.error)
+
+
+def run_code(function, **options):
+    """What a Python task that does this reports at its end."""
+    return run(object(), function, **options).end

@@ -1,0 +1,76 @@
+import importlib
+import importlib.util
+import inspect
+import itertools
+import sys
+
+import pytest
+
+from airflow_lineage_provider.capture.patching import watch, when_imported
+
+SOURCE = '''
+class Base:
+    def divide(self, top, bottom=1, *, instance=None):
+        """Divides."""
+        return top / bottom
+'''
+_numbers = itertools.count()
+
+
+@pytest.fixture
+def name(tmp_path, monkeypatch):
+    """A module that has not been imported."""
+    module = f"watched_library_{next(_numbers)}"
+    (tmp_path / f"{module}.py").write_text(SOURCE)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield module
+    sys.modules.pop(module, None)
+
+
+@pytest.mark.parametrize("is_imported", [True, False])
+def test_a_call_is_seen_once_whenever_its_module_is_imported(name, is_imported):
+    calls = []
+    if is_imported:
+        importlib.import_module(name)
+    for _ in range(2):
+        watch(name, "Base.divide", calls.append)
+    assert (name in sys.modules) == is_imported
+    assert importlib.import_module(name).Base().divide(6, bottom=3, instance="mine") == 2
+    assert [(c.argument("top"), c.argument("bottom"), c.argument("other", 0), c.result) for c in calls] == [
+        (6, 3, 0, 2)
+    ]
+
+
+def test_the_exception_and_the_signature_are_the_methods_own(name):
+    calls = []
+    watch(name, "Base.divide", calls.append)
+    base = importlib.import_module(name).Base
+    with pytest.raises(ZeroDivisionError) as raised:
+        base().divide(1, 0)
+    assert calls[0].error is raised.value
+    assert (str(inspect.signature(base.divide)), base.divide.__doc__) == (
+        "(self, top, bottom=1, *, instance=None)",
+        "Divides.",
+    )
+
+
+def test_a_broken_observer_or_a_missing_class_harms_nothing(name):
+    watch(name, "Gone.divide", print)
+    watch(name, "Base.gone", print)
+    watch(name, "Base.divide", lambda call: 1 / 0, before=lambda call: 1 / 0)
+    assert importlib.import_module(name).Base().divide(4, 2) == 2
+
+
+def test_the_module_keeps_its_own_loader_and_a_look_for_it_spends_nothing(name):
+    seen = []
+    when_imported(name, seen.append)
+    assert importlib.util.find_spec(name)
+    module = importlib.import_module(name)
+    assert seen == [module]
+    assert type(module.__loader__).__name__ == type(module.__spec__.loader).__name__ == "SourceFileLoader"
+
+
+def test_a_module_that_is_not_installed_still_fails_to_import():
+    when_imported("no_such_watched_library", print)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("no_such_watched_library")
