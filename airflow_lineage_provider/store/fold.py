@@ -24,6 +24,7 @@ _ENDINGS: dict[str, State] = {
     JOB_EVENT: "declared",
     DATASET_EVENT: "declared",
 }
+_SCHEDULE_PATHS = (("timetable_summary",), ("schedule",), ("timetable", "expression"), ("schedule_interval",))
 _RANKS = {kind: rank for rank, kind in enumerate(RUN_TYPES)}
 
 
@@ -167,10 +168,7 @@ class FoldedRun:
             tags=sorted(tags or loose.texts(dag, "tags")),
             integration=loose.text(self.job_facets, "jobType", "integration"),
             operator=loose.text(task, "operator_class"),
-            schedule=next(
-                filter(None, (loose.text(dag, key) for key in ("timetable_summary", "schedule", "schedule_interval"))),
-                None,
-            ),
+            schedule=next(filter(None, (loose.text(dag, *path) for path in _SCHEDULE_PATHS)), None),
             airflow_version=loose.text(engine, "version") if engine.get("name") == "Airflow" else None,
             upstream_tasks=sorted(loose.texts(task, "upstream_task_ids")),
             upstream_jobs=sorted({id_of(*job) for each in awaited if (job := loose.named(each, "job"))}),

@@ -136,8 +136,8 @@ class Graph:
             current = parent
         return current
 
-    def dag_of(self, task: Job) -> Job | None:
-        return self.job(id_of(task.namespace, task.dag_id)) if task.dag_id else None
+    def dag_of(self, job: Job) -> Job | None:
+        return self.job(id_of(job.namespace, job.dag_id)) if job.dag_id else None
 
     def uses(self, dataset_ids: Iterable[int]) -> dict[int, list[Use]]:
         dataset_ids = list(dataset_ids)
@@ -193,6 +193,13 @@ class Graph:
                 aliases=sorted({alias for part in parts for alias in part.aliases}),
             )
         return merged
+
+    def owners(self, dataset_ids: Iterable[int]) -> dict[int, list[str]]:
+        """The part of `about` that is wanted for every dataset of a long trail."""
+        uses = self.uses(dataset_ids)
+        loaded = self.shapes({use.shape_id for group in uses.values() for use in group})
+        told = {key: [loaded[use.shape_id].about.get(key) for use in group] for key, group in uses.items()}
+        return {key: sorted({name for part in parts if part for name in part.owners}) for key, parts in told.items()}
 
     def columns(self, dataset_id: int) -> list[str]:
         """Every column that a job's schema, edge, tag or check names, in the schema's order where that is known."""

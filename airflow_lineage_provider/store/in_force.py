@@ -3,6 +3,7 @@
 A job's lineage is that of its latest successful run. Runs that belong together, as the instances of a mapped
 task do, form a batch, in which each has a slot that its later tries take over. So the runs in force are the
 best of each slot of the job's best batch. A slot that has only failed there keeps its earlier success.
+A later success that reported nothing but gaps leaves those runs in force, and joins them.
 """
 
 from __future__ import annotations
@@ -37,6 +38,16 @@ _best_batch = (
 _IN_BEST_BATCHES = select(*(runs.c[name] for name in _COLUMNS)).where(
     runs.c.batch.in_(select(_best_batch).where(among(jobs.c.id))), runs.c.at <= bindparam("until")
 )
+_latest_gaps_only = (
+    select(_other.c.id)
+    .where(_other.c.job_id == jobs.c.id, _other.c.standing == GAPS_ONLY, _other.c.at <= bindparam("until"))
+    .order_by(*_BEST_FIRST)
+    .limit(1)
+    .scalar_subquery()
+)
+_LATEST_GAPS_ONLY = select(*(runs.c[name] for name in _COLUMNS)).where(
+    runs.c.id.in_(select(_latest_gaps_only).where(among(jobs.c.id)))
+)
 _LAST_SUCCESS_IN_SLOT = (
     select(*(_other.c[name] for name in _COLUMNS))
     .where(_other.c.job_id == bindparam("job_id"), _other.c.standing == SUCCEEDED)
@@ -48,10 +59,8 @@ _LAST_SUCCESS_IN_SLOT = (
 
 def standing_of(run: FoldedRun, shape: Shape | None) -> int:
     names_datasets = bool(shape and (shape.inputs or shape.outputs or shape.sources))
-    if shape and not names_datasets:
-        return GAPS_ONLY
     if run.state in ("success", "declared"):
-        return SUCCEEDED
+        return GAPS_ONLY if shape and shape.has_gaps and not names_datasets else SUCCEEDED
     return ATTEMPTED if names_datasets else SILENT
 
 
@@ -76,4 +85,9 @@ def runs_in_force(connection: Connection, job_ids: Collection[int], until: int =
         if run.standing != SUCCEEDED and job_id in succeeded and slot != run.id:
             earlier = connection.execute(_LAST_SUCCESS_IN_SLOT, {"job_id": job_id, "slot": slot, "until": until})
             best[job_id, slot] = earlier.first() or run
-    return list(best.values())
+    in_force = {run.id: run for run in best.values()}
+    last_success = {run.job_id: run.at for run in sorted(in_force.values(), key=tuple) if run.standing == SUCCEEDED}
+    for run in rows_among(connection, _LATEST_GAPS_ONLY, job_ids, until=until):
+        if run.at >= last_success.get(run.job_id, run.at):
+            in_force[run.id] = run
+    return list(in_force.values())

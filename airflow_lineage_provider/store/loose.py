@@ -59,3 +59,8 @@ def named(value: Any, *path: str) -> DatasetId | None:
 def storable(string: str) -> str:
     """PostgreSQL's text cannot hold NUL."""
     return string.replace("\0", "\ufffd")
+
+
+def typed(string: str) -> str:
+    """What a user typed, fit for a query: a command line can hold bytes that are not UTF-8."""
+    return storable(string.strip()).encode(errors="replace").decode()

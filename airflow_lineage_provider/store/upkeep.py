@@ -47,7 +47,8 @@ def prune(database: Database, cutoff: int) -> int:
 def _expired_runs(connection: Connection, job_ids: list[int], cutoff: int) -> list[int]:
     """Old runs, less those that the graph needs at the cutoff or after it, and those that hold a latest schema."""
     in_force = runs_in_force(connection, job_ids) + runs_in_force(connection, job_ids, cutoff)
-    batches = {run.batch for run in in_force}
+    # A batch stays whole, since its failed slots decide which earlier runs count.
+    batches = {run.batch for run in in_force if run.state != "declared"}
     later = sightings.alias("later")
     has_later_schema = exists().where(
         later.c.dataset_id == sightings.c.dataset_id, later.c.at > sightings.c.at, later.c.schema_id.isnot(None)
@@ -63,8 +64,6 @@ def _expired_runs(connection: Connection, job_ids: list[int], cutoff: int) -> li
         .where(among(jobs.c.id), runs.c.at < cutoff, runs.c.id != jobs.c.seen_in, ~holds_schema)
     )
     kept = {run.id for run in in_force}
-    if superseded := [run.batch for run in in_force if run.state == "declared"]:
-        batches.difference_update(superseded)
     return [run.id for run in rows_among(connection, old, job_ids) if run.id not in kept and run.batch not in batches]
 
 

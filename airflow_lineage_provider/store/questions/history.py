@@ -104,7 +104,7 @@ def runs_where(graph: Graph, *conditions: Any, limit: int | None = None) -> list
 
 def find_runs(graph: Graph, any_id: str) -> list[Run]:
     """By an OpenLineage run id, a dlt load id, a warehouse's query id or Airflow's id of a DAG run."""
-    any_id = loose.storable(any_id.strip()).encode(errors="replace").decode()
+    any_id = loose.typed(any_id)
     aliased = select(run_aliases.c.run_key).where(run_aliases.c.alias == any_id)
     return runs_where(graph, runs.c.run_id == any_id.lower()) or runs_where(graph, runs.c.id.in_(aliased))
 

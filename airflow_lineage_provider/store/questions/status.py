@@ -39,8 +39,8 @@ class StatusReader:
     def status(self, job: Job) -> Status:
         recent = runs_of(self.graph, job.id, _RECENT_RUNS)
         own = self._own_status(recent) if recent else Status("unknown")
-        dag = self.graph.dag_of(job) if job.task_id else None
-        dag_run = dag and self._last_ended_run(dag)
+        dag = self.graph.dag_of(job)
+        dag_run = self._last_ended_run(dag) if dag and job.task_id else None
         if dag_run and dag_run.ended and (told := dag_run.task_states.get(job.task_id or "")) in TROUBLES:
             is_newer = not recent or (recent[0].ended or recent[0].started) <= dag_run.ended
             is_told_already = own.run and own.run.parent_key == dag_run.key and own.state in (told, "failed", "aborted")
@@ -48,7 +48,8 @@ class StatusReader:
                 since = own.since if own.state == told else dag_run.ended
                 own = Status(str(told), dag_run.ended, since, None, dag_run, own.last_start)
         if own.state in ("success", "running"):
-            schedule = job.profile.schedule or (dag and dag.profile.schedule) or None
+            # A DAG with no schedule runs when someone asks, which is never late.
+            schedule = job.profile.schedule or (dag and dag.profile.schedule) or ("None" if job.dag_id else None)
             if late := lateness(recent, schedule, to_datetime(self.graph.now)):
                 return own._replace(state="late", at=late.due, since=late.due, detail=late.reason)
         return own

@@ -33,6 +33,8 @@ class Trouble(NamedTuple):
 
 class Diagnosis(NamedTuple):
     dataset_id: int
+    dataset_ids: list[int]
+    """It, and all that are upstream of it."""
     last_write: Run | None
     troubles: list[Trouble]
     """The likeliest cause first."""
@@ -59,6 +61,7 @@ def why(graph: Graph, root: Node) -> Diagnosis:
     changes = [(key, version) for key in dataset_ids for version in history.schema_versions(graph, key, since)[1:]]
     return Diagnosis(
         dataset_id=root.dataset,
+        dataset_ids=dataset_ids,
         last_write=writes[0] if writes else None,
         troubles=search.troubles(),
         running=[(search.jobs[key], status) for key, status in search.statuses.items() if status.state == "running"],

@@ -1,0 +1,17 @@
+"""`airflow-lineage impact NAME`"""
+
+from __future__ import annotations
+
+import argparse
+
+from airflow_lineage_provider.cli.answers import add_question_options, answer
+from airflow_lineage_provider.cli.trail import add_trail_arguments, print_trail
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_trail_arguments(parser)
+    add_question_options(parser, found="anything is affected")
+
+
+def run(args: argparse.Namespace) -> int:
+    return answer(args, lambda graph, args: print_trail(graph, args, "downstream"))

@@ -1,0 +1,185 @@
+"""`airflow-lineage why NAME`"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from datetime import datetime
+
+from airflow_lineage_provider.cli import terminal
+from airflow_lineage_provider.cli.answers import (
+    NAME_HELP,
+    add_question_options,
+    answer,
+    check_text,
+    job_json,
+    node_json,
+    print_json,
+    run_json,
+    run_text,
+    styled,
+)
+from airflow_lineage_provider.cli.terminal import count, heading, moment, say
+from airflow_lineage_provider.model import DatasetId, Json
+from airflow_lineage_provider.store import Graph, loose
+from airflow_lineage_provider.store.questions.history import SchemaVersion, details_of
+from airflow_lineage_provider.store.questions.lateness import span
+from airflow_lineage_provider.store.questions.links import Node
+from airflow_lineage_provider.store.questions.names import find_node, labels
+from airflow_lineage_provider.store.questions.why import Diagnosis, Trouble, why
+from airflow_lineage_provider.store.times import to_datetime
+
+_VERBS = {
+    "failed": "failed",
+    "aborted": "was aborted",
+    "late": "is late",
+    "skipped": "was skipped",
+    "upstream_failed": "did not run, since a task before it failed",
+}
+_ERROR_LINES = 8
+_MAX_OTHERS = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help=NAME_HELP)
+    add_question_options(parser, found="a cause is found")
+
+
+def run(args: argparse.Namespace) -> int:
+    return answer(args, _explain)
+
+
+def _explain(graph: Graph, args: argparse.Namespace) -> bool:
+    found = why(graph, find_node(graph, args.name))
+    names = graph.datasets(found.dataset_ids)
+    if args.json:
+        print_json(_as_json(graph, found, names))
+    else:
+        _Report(graph, found, labels(names)).print()
+    return found.cause is not None
+
+
+class _Report:
+    def __init__(self, graph: Graph, found: Diagnosis, names: dict[int, str]) -> None:
+        self.graph, self.found, self.names = graph, found, names
+
+    def print(self) -> None:
+        found, name = self.found, (self.names[self.found.dataset_id], "bold")
+        if found.last_write and found.last_write.ended:
+            say(
+                name, f" was last written {self._when(found.last_write.ended)} by {self._job(found.last_write.job_id)}."
+            )
+        else:
+            say(name, " has not been written by any successful run in the store.")
+        say()
+        if found.cause:
+            self._print_cause(found.cause)
+        elif found.jobs_seen:
+            say((f"Nothing upstream has failed, been skipped or is late ({count(found.jobs_seen, 'task')}).", "bold"))
+        else:
+            say(("No task is known to write it: it comes from outside, or its task reports no lineage.", "bold"))
+        others = [trouble for trouble in found.troubles if trouble is not found.cause]
+        self._section("Also upstream", [_trouble_row(trouble) for trouble in others])
+        self._section(
+            "Running now", [(job.name, f"since {self._when(status.at)}") for job, status in found.running if status.at]
+        )
+        self._section(
+            "Sources written since",
+            [(self.names[key], self._when(run.ended or run.started)) for key, run in found.newer_inputs],
+        )
+        self._section(
+            "Schema changes on the way",
+            [(self.names[key], _changes(each), f"seen {moment(each.since)}") for key, each in found.schema_changes],
+        )
+        self._section(
+            "Failed checks on the way",
+            [
+                (self.names[each.dataset_id], check_text(each.check), self._job(each.job_id), moment(each.at))
+                for each in found.failed_checks
+            ],
+        )
+
+    def _print_cause(self, cause: Trouble) -> None:
+        status, run = cause.status, cause.status.run
+        _, colour = styled(status.state)
+        when = f": it was due {self._when(status.at)}" if status.at and status.state == "late" else ""
+        when = when or (f" {self._when(status.at)}" if status.at and status.state != "upstream_failed" else "")
+        say(("Cause: ", "bold"), (cause.job.name, "bold"), " ", (_VERBS[status.state], colour), when, ".")
+        if status.detail:
+            terminal.block(status.detail, "    ", _ERROR_LINES)
+        facts = [("Path", " > ".join(self.names[step] if isinstance(step, int) else step.name for step in cause.path))]
+        if status.since and status.at and status.since < status.at:
+            facts.append(("Since", f"{moment(status.since)}, in every run"))
+        if run:
+            facts.append(("Last run" if status.state == "late" else "Run", run_text(run)))
+            log_url = loose.text(details_of(self.graph, run).airflow, "taskInstance", "log_url")
+            facts += [("Log", log_url)] if log_url else []
+        facts += [("Owners", ", ".join(cause.job.profile.owners))] if cause.job.profile.owners else []
+        say()
+        terminal.table([((key, "dim"), value) for key, value in facts])
+
+    def _section(self, title: str, rows: Sequence[Sequence[terminal.Part]]) -> None:
+        if rows:
+            heading(title)
+            terminal.table(rows[:_MAX_OTHERS])
+        if len(rows) > _MAX_OTHERS:
+            say(f"  ... and {len(rows) - _MAX_OTHERS:,} more; --json lists all")
+
+    def _when(self, time: datetime) -> str:
+        age = to_datetime(self.graph.now) - time
+        return f"at {moment(time)}" + (f" ({span(age)} ago)" if age.total_seconds() >= 0 else "")
+
+    def _job(self, job_id: int) -> str:
+        return self.graph.jobs([job_id])[job_id].name
+
+
+def _trouble_row(trouble: Trouble) -> tuple[terminal.Part, ...]:
+    status = trouble.status
+    note = "later tasks ran all the same" if trouble.is_bypassed else ""
+    detail = (status.detail or "").strip().partition("\n")[0][:120]
+    return trouble.job.name, styled(status.state), moment(status.at) if status.at else "", detail, note
+
+
+def _changes(version: SchemaVersion) -> str:
+    changes = [f"dropped {name}" for name in version.removed] + [f"added {name}" for name in version.added]
+    return terminal.listing(changes + [f"{name}: {old} to {new}" for name, old, new in version.retyped], 8)
+
+
+def _as_json(graph: Graph, found: Diagnosis, names: dict[int, DatasetId]) -> Json:
+    def dataset(key: int) -> Json:
+        return node_json(Node(key), names)
+
+    def job(key: int) -> Json:
+        return job_json(graph.jobs([key])[key])
+
+    def trouble(each: Trouble) -> Json:
+        status = each.status
+        return {
+            "job": job_json(each.job),
+            "state": status.state,
+            "at": status.at,
+            "since": status.since,
+            "detail": status.detail,
+            "bypassed": each.is_bypassed,
+            "run": run_json(status.run) if status.run else None,
+            "path": [{"dataset": dataset(s)} if isinstance(s, int) else {"job": job_json(s)} for s in each.path],
+        }
+
+    write = found.last_write
+    return {
+        "dataset": dataset(found.dataset_id),
+        "last_write": run_json(write) | {"job": job(write.job_id)} if write else None,
+        "cause": trouble(found.cause) if found.cause else None,
+        "troubles": [trouble(each) for each in found.troubles],
+        "running": [job_json(each) | {"since": status.at} for each, status in found.running],
+        "newer_sources": [dataset(key) | {"written": run.ended} for key, run in found.newer_inputs],
+        "schema_changes": [
+            {"dataset": dataset(key), "at": each.since, "added": each.added, "removed": each.removed}
+            | {"retyped": [{"field": name, "from": old, "to": new} for name, old, new in each.retyped]}
+            for key, each in found.schema_changes
+        ],
+        "failed_checks": [
+            {"dataset": dataset(each.dataset_id), "job": job(each.job_id), "at": each.at, **each.check._asdict()}
+            for each in found.failed_checks
+        ],
+    }
