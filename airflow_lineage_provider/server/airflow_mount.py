@@ -8,6 +8,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
+from airflow_lineage_provider.capture.airflow_versions import read_option
+
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -45,21 +47,38 @@ class LazyApp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._app is None:
-            self._app = _create_app(self._settings)
+            from starlette.concurrency import run_in_threadpool
+
+            # Off the event loop, which also answers the running tasks' heartbeats.
+            app = await run_in_threadpool(_create_app, self._settings)
+            self._app = self._app or app
         await self._app(scope, receive, send)
 
 
 def _create_app(settings: Settings) -> ASGIApp:
-    from fastapi import FastAPI
+    from airflow.api_fastapi.core_api.security import get_user
 
-    return FastAPI(openapi_url=None)
+    from airflow_lineage_provider.server.page.mounted import mounted_app
+
+    return mounted_app(settings, get_user, _readable_dags, _airflow_root())
+
+
+def _readable_dags(user: Any) -> set[str]:
+    """With "", which stands for jobs outside any DAG, only for a user who may read all: any DAG may have started one."""
+    from airflow.api_fastapi.app import get_auth_manager
+    from airflow.models.dag import DagModel
+    from airflow.utils.session import create_session
+    from sqlalchemy import select
+
+    with create_session(scoped=False) as session:
+        readable = set(get_auth_manager().get_authorized_dag_ids(user=user, method="GET", session=session))
+        reads_all = readable and readable.issuperset(session.scalars(select(DagModel.dag_id)))
+    return readable | {""} if reads_all else readable
 
 
 def _airflow_root() -> str:
     """The path that Airflow is served under, with no slash at its end."""
-    from airflow.configuration import conf
-
-    return urlsplit(str(conf.get("api", "base_url", fallback="") or "")).path.rstrip("/")
+    return urlsplit(read_option("api", "base_url") or "").path.rstrip("/")
 
 
 def _icon(colour: str) -> str:

@@ -1,5 +1,7 @@
 /** The icons, badges and figures that the graph, the search and the panel share. */
 import {
+  Ban,
+  SkipForward,
   Clock,
   Eye,
   FileText,
@@ -26,7 +28,14 @@ export function kindName({ kind, type, dag }: Entity): string {
   return type?.toLowerCase().replaceAll("_", " ") ?? "dataset";
 }
 
-const STATUS_ICONS: Record<Status, LucideIcon> = { failed: X, running: LoaderCircle, stale: Clock };
+const STATUS_ICONS: Record<Status, LucideIcon> = {
+  failed: X,
+  running: LoaderCircle,
+  stale: Clock,
+  late: Clock,
+  skipped: SkipForward,
+  blocked: Ban,
+};
 
 export function StatusBadge({ status }: { status: Status | null }) {
   if (!status) return null;

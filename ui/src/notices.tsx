@@ -15,6 +15,11 @@ function Notice({ icon: Icon, title, children }: { icon: LucideIcon; title: stri
   );
 }
 
+/** Text between backquotes is set as code. */
+function Message({ text }: { text: string }) {
+  return <p>{text.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</p>;
+}
+
 export function Loading() {
   return (
     <Notice icon={LoaderCircle} title="Loading the graph">
@@ -42,7 +47,7 @@ export function EmptyStore({ refresh }: { refresh: () => void }) {
 
 export function NoDatasets({ view }: { view: View }) {
   return view.question === "personal" ? (
-    <Notice icon={ShieldAlert} title="No column is tagged as personal data">
+    <Notice icon={ShieldAlert} title="No personal data is known">
       <p>
         Give a column the tag <code>pii</code>, and its flow shows here. Any column can be followed without a tag:
         search for its name.
@@ -73,18 +78,18 @@ function TokenForm({ retry }: { retry: () => void }) {
 }
 
 export function Trouble({ error, retry }: { error: Error; retry: () => void }) {
-  const status = error instanceof Refusal ? error.status : null;
-  if (status === 404) {
+  const reason = error instanceof Refusal ? error.reason : null;
+  if (reason === "unknown") {
     return (
       <Notice icon={SearchX} title="Nothing to show for this">
-        <p>{error.message}</p>
+        <Message text={error.message} />
         <button className="action" onClick={() => focusOn(null)}>
           Go to the overview
         </button>
       </Notice>
     );
   }
-  if (status === 401) {
+  if (reason === "token") {
     return (
       <Notice icon={KeyRound} title="This server needs its token">
         <p>
@@ -96,7 +101,7 @@ export function Trouble({ error, retry }: { error: Error; retry: () => void }) {
   }
   return (
     <Notice icon={CircleAlert} title="The lineage could not be loaded">
-      <p>{error.message}</p>
+      <Message text={error.message} />
       <button className="action" onClick={retry}>
         Try again
       </button>

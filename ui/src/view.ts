@@ -17,6 +17,8 @@ export interface View {
   column: string | null;
   question: "why" | "personal" | null;
   tasks: TaskMode;
+  /** A followed path is drawn without its indirect and possible edges. */
+  directOnly: boolean;
   /** Tables that show their columns. */
   open: Id[];
   grown: Reach[];
@@ -31,6 +33,7 @@ function parse(hash: string): View {
     ...(Object.fromEntries(TEXTS.map((name) => [name, query.get(name)])) as Pick<View, (typeof TEXTS)[number]>),
     question: (["why", "personal"] as const).find((name) => name === query.get("question")) ?? null,
     tasks: (["folded", "hidden"] as const).find((name) => name === query.get("tasks")) ?? "shown",
+    directOnly: query.get("edges") === "direct",
     open: query.getAll("open"),
     grown: query.getAll("grow").flatMap((text): Reach[] => {
       const [, direction, limit, id] = /^(up|down)([1-9]\d*):(.+)$/s.exec(text) ?? [];
@@ -44,6 +47,7 @@ function format(view: View): string {
   const query = new URLSearchParams();
   for (const name of [...TEXTS, "question"] as const) if (view[name] !== null) query.set(name, view[name]);
   if (view.tasks !== "shown") query.set("tasks", view.tasks);
+  if (view.directOnly) query.set("edges", "direct");
   for (const id of view.open) query.append("open", id);
   for (const { direction, limit, id } of view.grown) query.append("grow", `${direction}${limit}:${id}`);
   return `#${query.toString().replaceAll("%3A", ":").replaceAll("%2F", "/")}`;

@@ -3,8 +3,9 @@
 /** Opaque, and stable across rebuilds of the store, so that it can stand in a URL. */
 export type Id = string;
 export type Direction = "up" | "down";
-export type Status = "failed" | "running" | "stale";
+export type Status = "failed" | "running" | "stale" | "late" | "skipped" | "blocked";
 
+/** Lists and trails give only its names. `Source.entities` gives the marks and counts too. */
 export interface Entity {
   id: Id;
   kind: "dataset" | "job" | "dag";
@@ -20,36 +21,34 @@ export interface Entity {
   columns: number;
   personal: boolean;
   gaps: boolean;
-  /** How many hops it has on each side. */
+  /** How many neighbours it has on each side: jobs for a dataset, datasets for a job. */
   up: number;
   down: number;
 }
 
 /** A job wrote `target` from `source`. A job that only reads or only writes lacks one; a view has no job. */
-export type Hop = [source: Id | null, job: Id | null, target: Id | null];
+export type Hop = [source: Id | null, job: Id | null, target: Id | null, isGuess: boolean];
 
+/** Asks for the hops of up to `limit` jobs on one side of a node, and up to `limit` of each. */
 export interface Reach {
   id: Id;
   direction: Direction;
   limit: number;
 }
 
-export interface Neighbours {
-  entities: Entity[];
-  /** One list for each `Reach` that was asked for. */
-  hops: Hop[][];
-}
-
 /** A column, or with null the whole dataset. */
 export type Place = [dataset: Id, column: string | null];
 export type Certainty = "direct" | "indirect" | "possible";
 
+/** One step away from where a trail began. With no `end`, it ends at the job. */
 export interface Link {
-  source: Place;
-  target: Place | null;
+  start: Place;
+  end: Place | null;
   job: Id | null;
   how: Certainty;
   masked: boolean;
+  /** The source decides which rows the target has, as a filter does, rather than one column's values. */
+  picks_rows: boolean;
 }
 
 export interface Trace {
@@ -60,6 +59,8 @@ export interface Trace {
   /** The owners of the jobs and datasets downstream. */
   owners: Record<Id, string[]>;
   truncated: boolean;
+  /** How many jobs next to the trail the user may not see. */
+  hidden_jobs: number;
 }
 
 export interface Cause {
@@ -73,9 +74,10 @@ export interface Cause {
 
 export interface Diagnosis {
   causes: Cause[];
-  /** The way from the causes to the dataset. */
-  hops: Hop[];
+  /** The way from each cause to the dataset. */
+  paths: Id[][];
   entities: Entity[];
+  hidden_jobs: number;
 }
 
 export interface Run {
@@ -99,7 +101,7 @@ export interface Column {
 }
 
 export interface SchemaChange {
-  time: string;
+  time: string | null;
   added: string[];
   removed: string[];
   retyped: string[];
@@ -110,7 +112,7 @@ export interface Check {
   column: string | null;
   success: boolean;
   detail: string | null;
-  time: string;
+  time: string | null;
 }
 
 export interface Related {
@@ -138,6 +140,8 @@ export interface Details {
 export interface Overview {
   datasets: number;
   jobs: number;
+  /** A count that reaches this stopped there. */
+  most_counted: number;
   /** What to draw until the user chooses something. */
   start: Id[];
   related: Related[];
@@ -155,7 +159,8 @@ export interface Source {
   overview(): Promise<Overview>;
   search(text: string): Promise<Hit[]>;
   locate(dag: string, task: string | null): Promise<Id>;
-  neighbours(reaches: Reach[]): Promise<Neighbours>;
+  neighbours(reaches: Reach[]): Promise<Hop[][]>;
+  entities(ids: Id[]): Promise<Entity[]>;
   details(id: Id): Promise<Details>;
   columns(ids: Id[]): Promise<Record<Id, Column[]>>;
   trace(id: Id, column: string): Promise<Trace>;
@@ -165,8 +170,7 @@ export interface Source {
 
 export class Refusal extends Error {
   constructor(
-    /** The HTTP status, or 0 where the server gave no answer. */
-    readonly status: number,
+    readonly reason: "unknown" | "token" | "fault",
     message: string,
   ) {
     super(message);

@@ -1,6 +1,7 @@
-import type { Certainty, Direction, Link, Place } from "./contract";
+import type { Certainty, Link, Place } from "./contract";
 
-export const placeKey = (place: Place): string => JSON.stringify(place);
+/** Producers disagree on the letter case of columns. */
+export const placeKey = ([id, column]: Place): string => (column === null ? id : `${id}.${column.toLowerCase()}`);
 
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
@@ -13,54 +14,55 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
-export const nearEnd = (link: Link, direction: Direction) => (direction === "down" ? link.source : link.target);
-export const farEnd = (link: Link, direction: Direction) => (direction === "down" ? link.target : link.source);
-
 /** The links that can be reached from `origins`, nearest first. */
-export function walk(origins: Place[], links: Link[], direction: Direction): Link[] {
-  const byDataset = groupBy(links, (link) => nearEnd(link, direction)?.[0]);
-  const seen = new Set(origins.map(placeKey));
-  const found = new Set<Link>();
-  const queue = [...origins];
-  for (const [dataset, column] of queue) {
-    for (const link of byDataset.get(dataset) ?? []) {
-      const nearColumn = nearEnd(link, direction)?.[1];
-      if (column !== null && nearColumn !== null && nearColumn !== column) continue;
-      found.add(link);
-      const next = farEnd(link, direction);
-      if (next && !seen.has(placeKey(next))) {
-        seen.add(placeKey(next));
-        queue.push(next);
-      }
+export function walk(origins: Place[], links: Link[]): Link[] {
+  const byStart = groupBy(links, (link) => placeKey(link.start));
+  const reached = new Set(origins.map(placeKey));
+  const found: Link[] = [];
+  for (const key of reached) {
+    for (const link of byStart.get(key) ?? []) {
+      found.push(link);
+      if (link.end) reached.add(placeKey(link.end));
     }
   }
-  return [...found];
+  return found;
 }
+
+/** A path is as weak as its weakest link, and a place has the grade of its strongest path. */
+function grades<T>(origins: Place[], links: Link[], strongestFirst: T[], gradeOf: (link: Link) => T | null) {
+  const found = new Map<string, { place: Place; grade: T }>();
+  strongestFirst.forEach((grade, rank) => {
+    const allowed = new Set<T | null>(strongestFirst.slice(0, rank + 1));
+    const usable = links.filter((link) => allowed.has(gradeOf(link)));
+    for (const { end } of walk(origins, usable)) {
+      if (end && !found.has(placeKey(end))) found.set(placeKey(end), { place: end, grade });
+    }
+  });
+  for (const origin of origins) found.delete(placeKey(origin));
+  return found;
+}
+
+export type Exposure = "clear" | "possible" | "masked";
 
 export interface Arrival {
   place: Place;
-  /** The surest way in which it is reached. */
   how: Certainty;
-  /** No value gets there unmasked. */
-  masked: boolean;
+  /** How much of the origin's values can be read there. Null where none get there. */
+  exposure: Exposure | null;
 }
 
-const SUREST_FIRST: Certainty[] = ["direct", "indirect", "possible"];
+export const SUREST_FIRST: Certainty[] = ["direct", "indirect", "possible"];
 
-export function arrivals(origins: Place[], links: Link[], direction: Direction): Arrival[] {
-  const reachedBy = (allowed: (link: Link) => boolean) =>
-    walk(origins, links.filter(allowed), direction)
-      .map((link) => farEnd(link, direction))
-      .filter((place) => place !== null);
-  const inTheClear = new Set(reachedBy((link) => !link.masked && link.how !== "indirect").map(placeKey));
-  const known = new Set(origins.map(placeKey));
-  const found: Arrival[] = [];
-  SUREST_FIRST.forEach((how, rank) => {
-    for (const place of reachedBy((link) => SUREST_FIRST.indexOf(link.how) <= rank)) {
-      const key = placeKey(place);
-      if (!known.has(key)) found.push({ place, how, masked: how === "direct" && !inTheClear.has(key) });
-      known.add(key);
-    }
-  });
-  return found;
+function exposureOf({ how, masked }: Link): Exposure | null {
+  if (how === "indirect") return null;
+  return masked ? "masked" : how === "possible" ? "possible" : "clear";
+}
+
+export function arrivals(origins: Place[], links: Link[]): Arrival[] {
+  const exposures = grades<Exposure>(origins, links, ["clear", "possible", "masked"], exposureOf);
+  return [...grades(origins, links, SUREST_FIRST, (link) => link.how)].map(([key, { place, grade }]) => ({
+    place,
+    how: grade,
+    exposure: exposures.get(key)?.grade ?? null,
+  }));
 }

@@ -18,12 +18,13 @@ async function request(route: string, body?: unknown): Promise<unknown> {
     headers,
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => {
-    throw new Refusal(0, "The server does not answer. Check that it is running, then try again.");
+    throw new Refusal("fault", "The server does not answer. Check that it is running, then try again.");
   });
   if (response.ok) return response.json();
+  if (response.headers.get("WWW-Authenticate")?.startsWith("Bearer")) throw new Refusal("token", "A token is needed.");
   const { detail } = (await response.json().catch(() => ({}))) as { detail?: unknown };
   const fallback = `The server answered ${response.status}. Its log has the cause.`;
-  throw new Refusal(response.status, typeof detail === "string" ? detail : fallback);
+  throw new Refusal(response.status === 404 ? "unknown" : "fault", typeof detail === "string" ? detail : fallback);
 }
 
 /** Remembers its answers. To see newer ones, make another. */
@@ -47,6 +48,7 @@ export function serverSource(): Source {
     search: (text) => ask("search", { text }),
     locate: (dag, task) => ask("locate", task ? { dag, task } : { dag }),
     neighbours: (reaches) => ask("neighbours", {}, reaches),
+    entities: (ids) => ask("entities", {}, ids),
     details: (id) => ask("details", { id }),
     columns: (ids) => ask("columns", {}, ids),
     trace: (id, column) => ask("trace", { id, column }),

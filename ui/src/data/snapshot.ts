@@ -1,13 +1,28 @@
 /** Answers from the data inside an exported file. */
 import { Refusal } from "./contract";
-import type { Details, Diagnosis, Hit, Hop, Id, Link, Overview, Place, Reach, Source, Trace } from "./contract";
-import { groupBy, walk } from "./paths";
+import type {
+  Details,
+  Diagnosis,
+  Direction,
+  Hit,
+  Hop,
+  Id,
+  Link,
+  Overview,
+  Place,
+  Reach,
+  Source,
+  Trace,
+} from "./contract";
+import { groupBy, placeKey, walk } from "./paths";
 
 export interface Snapshot {
   overview: Overview;
   details: Details[];
-  hops: Hop[];
-  links: Link[];
+  hops: Record<Id, Record<Direction, Hop[]>>;
+  links: Record<Direction, Link[]>;
+  /** Places with uses downstream that the file does not hold. */
+  cut: Place[];
   personal: Place[];
   diagnoses: Record<Id, Diagnosis>;
 }
@@ -28,7 +43,7 @@ export function snapshotSource(snapshot: Snapshot): Source {
   const details = new Map(snapshot.details.map((each) => [each.entity.id, each]));
   const entitiesOf = (ids: (Id | null | undefined)[]) =>
     [...new Set(ids)].flatMap((id) => (id && details.get(id)?.entity) || []);
-  const [bySource, byJob, byTarget] = [0, 1, 2].map((end) => groupBy(snapshot.hops, (hop) => hop[end]));
+  const cut = new Set(snapshot.cut.map(placeKey));
   const names: Hit[] = snapshot.details.flatMap(({ entity, columns }) => [
     { entity, column: null },
     ...columns.map(({ name }) => ({ entity, column: name })),
@@ -37,21 +52,21 @@ export function snapshotSource(snapshot: Snapshot): Source {
   function ifHeld<T>(id: Id, answer: (held: Details) => T): Promise<T> {
     const held = details.get(id);
     if (held) return Promise.resolve(answer(held));
-    return Promise.reject(new Refusal(404, "This file does not hold it. Search for it, or export again."));
+    return Promise.reject(new Refusal("unknown", "This file does not hold it. Search for it, or export again."));
   }
 
-  function hopsOf({ id, direction }: Reach, { entity }: Details): Hop[] {
-    if (entity.kind === "dataset") return (direction === "up" ? byTarget : bySource)?.get(id) ?? [];
-    const jobs = snapshot.details.filter((each) => each.entity.id === id || each.entity.dag === id);
-    return jobs.flatMap((job) => byJob?.get(job.entity.id) ?? []);
+  function hopsOf({ id, direction, limit }: Reach): Hop[] {
+    const byJob = groupBy(snapshot.hops[id]?.[direction] ?? [], (hop) => hop[1]);
+    return [...byJob.values()].slice(0, limit).flatMap((hops) => hops.slice(0, limit));
   }
 
-  function trace(origins: Place[], upToo: boolean): Trace {
-    const [up, down] = [upToo ? walk(origins, snapshot.links, "up") : [], walk(origins, snapshot.links, "down")];
-    const ends = [...up, ...down].flatMap(({ source, job, target }) => [source[0], job, target?.[0]]);
+  function trace(origins: Place[], links: Record<Direction, Link[]>): Trace {
+    const [up, down] = [walk(origins, links.up), walk(origins, links.down)];
+    const ends = [...up, ...down].flatMap(({ job, end }) => [job, end?.[0]]);
     const entities = entitiesOf([...origins.map(([id]) => id), ...ends]);
     const owners = Object.fromEntries(entities.map(({ id }) => [id, details.get(id)?.owners ?? []]));
-    return { origins, up, down, entities, owners, truncated: false };
+    const truncated = [...origins, ...down.map(({ end }) => end)].some((place) => place && cut.has(placeKey(place)));
+    return { origins, up, down, entities, owners, truncated, hidden_jobs: 0 };
   }
 
   return {
@@ -63,16 +78,22 @@ export function snapshotSource(snapshot: Snapshot): Source {
       return Promise.resolve(ranked.slice(0, MOST_HITS).map(({ hit }) => hit));
     },
     locate: (dag) => ifHeld(`dag:${dag}`, ({ entity }) => entity.id),
-    async neighbours(reaches) {
-      const hops = await Promise.all(
-        reaches.map((reach) => ifHeld(reach.id, (held) => hopsOf(reach, held).slice(0, reach.limit))),
-      );
-      return { hops, entities: entitiesOf([...reaches.map(({ id }) => id), ...hops.flat(2)]) };
-    },
+    neighbours: (reaches) => Promise.resolve(reaches.map(hopsOf)),
+    entities: (ids) => Promise.resolve(entitiesOf(ids)),
     details: (id) => ifHeld(id, (held) => held),
     columns: (ids) => Promise.resolve(Object.fromEntries(ids.map((id) => [id, details.get(id)?.columns ?? []]))),
-    trace: (id, column) => ifHeld(id, () => trace([[id, column]], true)),
-    personalData: () => Promise.resolve(trace(snapshot.personal, false)),
-    why: (id) => ifHeld(id, ({ entity }) => snapshot.diagnoses[id] ?? { causes: [], hops: [], entities: [entity] }),
+    trace(id, column) {
+      const isHeld = details.get(id)?.columns.some(({ name }) => name.toLowerCase() === column.toLowerCase());
+      return ifHeld(isHeld ? id : "", () => trace([[id, column]], snapshot.links));
+    },
+    personalData() {
+      const down = snapshot.links.down.filter((link) => link.how !== "indirect");
+      return Promise.resolve(trace(snapshot.personal, { up: [], down }));
+    },
+    why: (id) =>
+      ifHeld(
+        id,
+        ({ entity }) => snapshot.diagnoses[id] ?? { causes: [], paths: [], entities: [entity], hidden_jobs: 0 },
+      ),
   };
 }

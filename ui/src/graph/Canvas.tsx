@@ -115,7 +115,7 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
               <Maximize size={14} />
             </button>
           </div>
-          {scene.trace && <Legend />}
+          {scene.trace && <Legend directOnly={view.directOnly} />}
         </Panel>
       </ReactFlow>
     </div>

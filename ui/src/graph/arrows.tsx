@@ -1,5 +1,6 @@
 import type { Edge, EdgeProps } from "@xyflow/react";
 import { Lock } from "lucide-react";
+import { change } from "../view";
 import { ARROWHEAD, type Route } from "./layout";
 import type { ArrowStyle } from "./picture";
 
@@ -34,7 +35,7 @@ const MEANINGS = {
 };
 const SAMPLE = { path: "M0,9H30", tip: { x: 36, y: 9 }, backwards: false, middle: { x: 15, y: 9 } };
 
-export function Legend() {
+export function Legend({ directOnly }: { directOnly: boolean }) {
   return (
     <ul className="legend" aria-label="Kinds of edge">
       {Object.entries(MEANINGS).map(([style, meaning]) => (
@@ -45,6 +46,12 @@ export function Legend() {
           {style}
         </li>
       ))}
+      <li>
+        <label>
+          <input type="checkbox" checked={directOnly} onChange={() => change({ directOnly: !directOnly })} /> direct
+          only
+        </label>
+      </li>
     </ul>
   );
 }

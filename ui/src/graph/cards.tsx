@@ -95,7 +95,7 @@ function Table(data: CardData) {
       {rows?.map(({ name, type, personal }) => (
         <button
           key={name}
-          className={`row ${lit.has(name) ? "lit" : ""}`}
+          className={`row ${lit.has(name.toLowerCase()) ? "lit" : ""}`}
           aria-label={`column ${entity.title}.${name}`}
           aria-pressed={name === column}
           title={type ? `${name}: ${type}` : name}

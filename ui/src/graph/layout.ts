@@ -66,7 +66,8 @@ export function draw({ cards, arrows }: Picture): Drawing {
   return { boxes, routes, width: Math.max(width, 0), height: Math.max(height, 0) };
 }
 
-const portOf = (box: Box, [, column]: Place) => box.y + ((column !== null && box.rowPorts.get(column)) || box.port);
+const portOf = (box: Box, [, column]: Place) =>
+  box.y + ((column !== null && box.rowPorts.get(column.toLowerCase())) || box.port);
 const centreOf = (box: Box) => box.x + box.width / 2;
 
 /** Runs level across each rank of cards, and curves only in the gaps between ranks. */

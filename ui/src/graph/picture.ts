@@ -1,17 +1,17 @@
 /** Turns lineage into the cards and arrows to draw. Nothing here knows of positions. */
-import type { Certainty, Column, Diagnosis, Direction, Entity, Hop, Id, Place, Status, Trace } from "../data/contract";
-import { groupBy, placeKey } from "../data/paths";
+import type { Certainty, Column, Direction, Entity, Hop, Id, Link, Place, Status, Trace } from "../data/contract";
+import { arrivals, groupBy, placeKey, SUREST_FIRST, walk } from "../data/paths";
 import type { TaskMode } from "../view";
-import type { Neighbourhood } from "./gather";
+import { isDag } from "./gather";
 
 export interface Card {
   entity: Entity;
   /** The columns that it shows. Null where it is closed. */
   rows: Column[] | null;
-  /** Columns on the followed path. */
-  lit: ReadonlySet<string>;
+  /** Columns on the followed path, by their names in lower case. */
+  lit: ReadonlyMap<string, string>;
   dimmed: boolean;
-  /** Hops on each side that are drawn, and that are not. */
+  /** Neighbours on each side that are drawn, and that are not. */
   shown: Record<Direction, number>;
   folded: Record<Direction, number>;
 }
@@ -32,8 +32,8 @@ export interface Picture {
 }
 
 const NONE = { up: 0, down: 0 };
-const NO_COLUMNS: ReadonlySet<string> = new Set();
-const WORST_FIRST: Status[] = ["failed", "running", "stale"];
+const NO_COLUMNS: Card["lit"] = new Map();
+const WORST_FIRST: Status[] = ["failed", "late", "blocked", "running", "skipped"];
 const MOST_PATH_CARDS = 40;
 
 function dagOf(tasks: Entity[], id: Id): Entity {
@@ -51,75 +51,92 @@ function dagOf(tasks: Entity[], id: Id): Entity {
   };
 }
 
-/** The pairs of nodes that a hop joins. `standIn` gives what is drawn for a job, if anything. */
-function pairs([source, job, target]: Hop, standIn: (job: Id) => Id | null): [Id, Id][] {
-  const chain = [source, job && standIn(job), target].filter((id) => id !== null);
-  return chain.slice(1).map((id, index) => [chain[index] as Id, id]);
-}
+const stepsOf = (chain: Id[]) => chain.slice(1).map((id, index): [Id, Id] => [chain[index] as Id, id]);
 
 function countShown(hops: Hop[]): (entity: Entity) => Record<Direction, number> {
   const [bySource, byJob, byTarget] = [0, 1, 2].map((end) => groupBy(hops, (hop) => hop[end]));
   return ({ id, kind }) => {
-    if (kind === "dataset") return { up: byTarget?.get(id)?.length ?? 0, down: bySource?.get(id)?.length ?? 0 };
-    const distinct = (end: number) => new Set(byJob?.get(id)?.flatMap((hop) => hop[end] ?? [])).size;
-    return { up: distinct(0), down: distinct(2) };
+    const jobs = (own?: Hop[]) => new Set(own?.map((hop) => hop[1])).size;
+    const datasets = (end: 0 | 2) => new Set(byJob?.get(id)?.flatMap((hop) => hop[end] ?? [])).size;
+    if (kind === "dataset") return { up: jobs(byTarget?.get(id)), down: jobs(bySource?.get(id)) };
+    return { up: datasets(0), down: datasets(2) };
   };
 }
 
+/** `paths` lead from the causes of staleness; where there are any, all else is dimmed. */
 export function tablePicture(
-  { entities, hops }: Neighbourhood,
+  entities: Map<Id, Entity>,
+  hops: Hop[],
   tasks: TaskMode,
-  keep: Id[],
-  diagnosis: Diagnosis | null,
+  focus: Id | null,
+  paths: Id[][],
 ): Picture {
-  const kept = new Set([...keep, ...(diagnosis?.causes.map((cause) => cause.entity.id) ?? [])]);
+  const blamed = new Set(paths.flat());
   const standIn = (job: Id) => {
-    if (tasks === "shown" || kept.has(job)) return job;
+    if (tasks === "shown" || job === focus || blamed.has(job)) return job;
     return tasks === "folded" ? (entities.get(job)?.dag ?? job) : null;
   };
   const drawn = [...groupBy(entities.values(), ({ id, kind }) => (kind === "job" ? standIn(id) : id))].flatMap(
     ([id, members]) => (id === null ? [] : [entities.get(id) ?? dagOf(members, id)]),
   );
 
-  const joined = new Map(hops.flatMap((hop) => pairs(hop, standIn)).map((pair) => [JSON.stringify(pair), pair]));
-  const causes = new Set(diagnosis?.hops.flatMap((hop) => pairs(hop, standIn)).map((pair) => JSON.stringify(pair)));
-  const blamed = new Set([...kept, ...(diagnosis?.hops.flatMap((hop) => pairs(hop, standIn).flat()) ?? [])]);
-  const readBackByItsDag = ([source, target]: [Id, Id]) =>
-    !entities.has(target) && joined.has(JSON.stringify([target, source]));
+  const arrows = new Map<string, Arrow>();
+  const join = (chain: Id[], style: ArrowStyle) => {
+    for (const [from, to] of stepsOf(chain))
+      arrows.set(`${from} ${to}`, { source: [from, null], target: [to, null], style });
+  };
+  for (const [source, job, target, isGuess] of hops) {
+    const between = job && standIn(job);
+    const style = blamed.size ? "dimmed" : isGuess && !between ? "possible" : "plain";
+    join(
+      [source, between, target].filter((id) => id !== null),
+      style,
+    );
+  }
+  for (const path of paths) join(path, "cause");
+  const isReadBackByItsDag = ({ source: [from], target: [to] }: Arrow) => isDag(to) && arrows.has(`${to} ${from}`);
 
   const shownOf = countShown(hops);
   return {
     cards: drawn.map((entity) => {
       const shown = shownOf(entity);
       const folded = { up: Math.max(entity.up - shown.up, 0), down: Math.max(entity.down - shown.down, 0) };
-      return { entity, rows: null, lit: NO_COLUMNS, dimmed: !!diagnosis && !blamed.has(entity.id), shown, folded };
+      return { entity, rows: null, lit: NO_COLUMNS, dimmed: blamed.size > 0 && !blamed.has(entity.id), shown, folded };
     }),
-    arrows: [...joined]
-      .filter(([, pair]) => pair[0] !== pair[1] && !readBackByItsDag(pair))
-      .map(([key, [source, target]]) => ({
-        source: [source, null],
-        target: [target, null],
-        style: !diagnosis ? "plain" : causes.has(key) ? "cause" : "dimmed",
-      })),
+    arrows: [...arrows.values()].filter((arrow) => !isReadBackByItsDag(arrow)),
     leftOut: 0,
   };
 }
 
+function arrowsAlong(origins: Place[], all: Link[], direction: Direction, directOnly: boolean): Arrow[] {
+  const links = walk(origins, directOnly ? all.filter((link) => link.how === "direct") : all);
+  const reachedHow = new Map(arrivals(origins, links).map(({ place, how }) => [placeKey(place), how]));
+  return links.flatMap(({ start, end, job, how, masked, picks_rows }): Arrow[] => {
+    if (!end && (direction === "up" || !job)) return [];
+    // A step between whole tables says nothing of columns: it is only as sure as the way to it.
+    const carried = start[1] === null ? (reachedHow.get(placeKey(start)) ?? how) : how;
+    const weaker = SUREST_FIRST.indexOf(carried) > SUREST_FIRST.indexOf(how) ? carried : how;
+    const style = masked && how === "direct" ? "masked" : weaker;
+    const far: Place = end ?? [job as Id, null];
+    if (direction === "down") return [{ source: start, target: far, style }];
+    return [{ source: far, target: picks_rows ? [start[0], null] : start, style }];
+  });
+}
+
 const STRONGEST_LAST: ArrowStyle[] = ["possible", "indirect", "masked", "direct"];
 
-export function pathPicture({ origins, up, down, entities }: Trace): Picture {
+export function pathPicture({ origins, entities, ...links }: Trace, directOnly: boolean): Picture {
+  const [up, down] = [
+    arrowsAlong(origins, links.up, "up", directOnly),
+    arrowsAlong(origins, links.down, "down", directOnly),
+  ];
   const all = new Map<string, Arrow>();
   // Alternating keeps the nearest of both sides where not all fit.
-  const links = Array.from({ length: Math.max(up.length, down.length) }, (_, at) => [up[at], down[at]]).flat();
-  for (const link of links) {
-    const target = link?.target ?? (link?.job ? ([link.job, null] as Place) : null);
-    if (!link || !target) continue;
-    const style = link.masked && link.how === "direct" ? "masked" : link.how;
-    const key = placeKey(link.source) + placeKey(target);
+  for (const arrow of Array.from({ length: Math.max(up.length, down.length) }, (_, at) => [up[at], down[at]]).flat()) {
+    if (!arrow) continue;
+    const key = `${placeKey(arrow.source)} ${placeKey(arrow.target)}`;
     const rival = all.get(key);
-    if (!rival || STRONGEST_LAST.indexOf(rival.style) < STRONGEST_LAST.indexOf(style)) {
-      all.set(key, { source: link.source, target, style });
-    }
+    if (!rival || STRONGEST_LAST.indexOf(rival.style) < STRONGEST_LAST.indexOf(arrow.style)) all.set(key, arrow);
   }
   const places = groupBy([...origins, ...[...all.values()].flatMap((a) => [a.source, a.target])], ([id]) => id);
   const fitting = new Set([...places.keys()].slice(0, MOST_PATH_CARDS));
@@ -127,7 +144,8 @@ export function pathPicture({ origins, up, down, entities }: Trace): Picture {
     cards: entities
       .filter(({ id }) => fitting.has(id))
       .map((entity) => {
-        const lit = new Set(places.get(entity.id)?.flatMap(([, column]) => column ?? []));
+        const names = places.get(entity.id)?.flatMap(([, column]) => column ?? []);
+        const lit = new Map(names?.map((name) => [name.toLowerCase(), name]));
         return { entity, rows: null, lit, dimmed: false, shown: NONE, folded: NONE };
       }),
     arrows: [...all.values()].filter(({ source: [from], target: [to] }) => fitting.has(from) && fitting.has(to)),
@@ -143,12 +161,12 @@ export function withRows(picture: Picture, columns: Map<Id, Column[]>, open: Id[
     const isOpen = open.includes(card.entity.id);
     if (!isOpen && !card.lit.size) return card;
     const schema = columns.get(card.entity.id) ?? [];
-    const named = new Set(schema.map((column) => column.name));
+    const named = new Set(schema.map((column) => column.name.toLowerCase()));
     const unlisted = [...card.lit]
-      .filter((name) => !named.has(name))
-      .map((name) => ({ name, type: null, description: null, tags: [], personal: false }));
+      .filter(([key]) => !named.has(key))
+      .map(([, name]) => ({ name, type: null, description: null, tags: [], personal: false }));
     let room = isOpen ? MOST_ROWS - card.lit.size : 0;
-    const rows = [...schema, ...unlisted].filter((column) => card.lit.has(column.name) || room-- > 0);
+    const rows = [...schema, ...unlisted].filter((column) => card.lit.has(column.name.toLowerCase()) || room-- > 0);
     return { ...card, rows: rows.slice(0, 2 * MOST_ROWS) };
   });
   return { ...picture, cards };

@@ -1,7 +1,7 @@
 /** Loads all that the canvas shows for a view. */
-import type { Diagnosis, Id, Source, Trace } from "../data/contract";
+import { Refusal, type Diagnosis, type Id, type Source, type Trace } from "../data/contract";
 import type { View } from "../view";
-import { gather } from "./gather";
+import { gather, isDag } from "./gather";
 import { draw, type Drawing } from "./layout";
 import { pathPicture, tablePicture, withRows, type Picture } from "./picture";
 import { fontsLoaded } from "./sizes";
@@ -23,17 +23,25 @@ async function traceOf(source: Source, view: View): Promise<Trace | null> {
 }
 
 async function tables(source: Source, view: View, focus: Id | null, diagnosis: Diagnosis | null): Promise<Picture> {
-  const found = await gather(source, focus ? [focus] : (await source.overview()).start, view.grown);
-  if (diagnosis) {
-    for (const entity of diagnosis.entities) found.entities.set(entity.id, entity);
-    found.hops = [...new Map([...found.hops, ...diagnosis.hops].map((hop) => [JSON.stringify(hop), hop])).values()];
+  const { ids, hops } = await gather(source, focus ? [focus] : (await source.overview()).start, view.grown);
+  const onPaths = new Set(diagnosis?.paths.flat());
+  const marked = await source.entities([...new Set([...ids, ...onPaths])]);
+  // A cause may be a task that never ran, which only the diagnosis knows of.
+  const unmarked = diagnosis?.entities.filter(({ id }) => onPaths.has(id)) ?? [];
+  const entities = new Map([...unmarked, ...marked].map((entity) => [entity.id, entity]));
+  if (focus && !isDag(focus) && !entities.has(focus)) {
+    throw new Refusal("unknown", "It is no longer in the graph, or belongs to a DAG that you may not read.");
   }
-  return tablePicture(
-    found,
-    view.tasks,
-    [diagnosis ? view.selected : focus].filter((id) => id !== null),
-    diagnosis,
-  );
+  return tablePicture(entities, hops, view.tasks, focus, diagnosis?.paths ?? []);
+}
+
+async function path(source: Source, view: View, trace: Trace): Promise<Picture> {
+  const picture = pathPicture(trace, view.directOnly);
+  const marked = new Map((await source.entities(picture.cards.map(({ entity }) => entity.id))).map((e) => [e.id, e]));
+  return {
+    ...picture,
+    cards: picture.cards.map((card) => ({ ...card, entity: marked.get(card.entity.id) ?? card.entity })),
+  };
 }
 
 export async function loadScene(source: Source, view: View): Promise<Scene> {
@@ -43,13 +51,15 @@ export async function loadScene(source: Source, view: View): Promise<Scene> {
     view.question === "why" && view.selected ? source.why(view.selected) : null,
     fontsLoaded(),
   ]);
-  const picture = trace ? pathPicture(trace) : await tables(source, view, focus, diagnosis);
+  const picture = await (trace ? path(source, view, trace) : tables(source, view, focus, diagnosis));
   const withColumns = picture.cards
     .filter(({ entity, lit }) => lit.size || view.open.includes(entity.id))
     .map(({ entity }) => entity.id);
   const columns = withColumns.length ? await source.columns(withColumns) : {};
   return {
-    subject: JSON.stringify(trace ? [view.selected, view.column] : [focus, view.tasks, diagnosis && view.selected]),
+    subject: JSON.stringify(
+      trace ? [view.selected, view.column, view.directOnly] : [focus, view.tasks, diagnosis && view.selected],
+    ),
     focus,
     drawing: draw(withRows(picture, new Map(Object.entries(columns)), view.open)),
     trace,

@@ -23,7 +23,7 @@ export interface Size {
   height: number;
   title: string[];
   context: string[];
-  /** From the card's top: where arrows meet it, and where they meet each row. */
+  /** From the card's top: where arrows meet it, and where they meet each row, by its name in lower case. */
   port: number;
   rowPorts: Map<string, number>;
   /** From the card's sides to where arrows end. */
@@ -85,7 +85,7 @@ function tableSize(card: Card): Size {
     title,
     context,
     port: head / 2,
-    rowPorts: new Map(rows.map(({ name }, index) => [name, head + (index + 0.5) * ROW.height])),
+    rowPorts: new Map(rows.map(({ name }, index) => [name.toLowerCase(), head + (index + 0.5) * ROW.height])),
     inset: 0,
   };
 }

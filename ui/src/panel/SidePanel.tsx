@@ -8,10 +8,12 @@ import { ColumnPanel, PersonalDataPanel } from "./TracePanel";
 import { WhyPanel } from "./WhyPanel";
 
 function OverviewPanel({ overview }: { overview: Overview }) {
+  const counted = (number: number, noun: string) =>
+    number < overview.most_counted ? count(number, noun) : `${number.toLocaleString("en")}+ ${noun}s`;
   const isPart = overview.start.length < overview.datasets;
   return (
     <>
-      <Heading kicker="Overview" title={`${count(overview.datasets, "dataset")}, ${count(overview.jobs, "job")}`}>
+      <Heading kicker="Overview" title={`${counted(overview.datasets, "dataset")}, ${counted(overview.jobs, "job")}`}>
         <p className="muted">
           {isPart && "The graph shows a part of them. "}
           Open a table and click a column to see what depends on it.

@@ -5,24 +5,24 @@ import type { Entity, Id, Place, Trace } from "../data/contract";
 import { arrivals, type Arrival } from "../data/paths";
 import { count, KindIcon } from "../marks";
 import { focusOn, follow } from "../view";
-import { Chips, EntityRow, Heading, List, Section } from "./parts";
+import { Chips, EntityRow, Heading, HiddenJobs, List, Section } from "./parts";
 
 type Entities = Map<Id, Entity>;
 
 function useAnswers(trace: Trace) {
   return useMemo(() => {
     const entities: Entities = new Map(trace.entities.map((entity) => [entity.id, entity]));
-    const down = arrivals(trace.origins, trace.down, "down");
+    const down = arrivals(trace.origins, trace.down);
     const jobs = [...new Set(trace.down.map((link) => link.job))].flatMap((id) => (id && entities.get(id)) || []);
     const affected = [...jobs.map((job) => job.id), ...down.map(({ place }) => place[0])];
     const owners = [...new Set(affected.flatMap((id) => trace.owners[id] ?? []))].sort();
-    return { entities, down, up: arrivals(trace.origins, trace.up, "up"), jobs, owners };
+    return { entities, down, up: arrivals(trace.origins, trace.up), jobs, owners };
   }, [trace]);
 }
 
 interface PlacesProps {
   title: string;
-  items: { place: Place; how?: Arrival["how"]; masked?: boolean }[];
+  items: (Partial<Arrival> & { place: Place })[];
   entities: Entities;
 }
 
@@ -30,7 +30,8 @@ function Places({ title, items, entities }: PlacesProps) {
   return (
     <Section title={title} total={items.length}>
       <List items={items} textOf={({ place: [id, column] }) => `${entities.get(id)?.name}.${column ?? ""}`}>
-        {({ place: [id, column], how, masked }) => {
+        {({ place: [id, column], how, exposure }) => {
+          const masked = exposure === "masked";
           const entity = entities.get(id);
           return (
             <button
@@ -68,12 +69,16 @@ function Jobs({ title, jobs }: { title: string; jobs: Entity[] }) {
   );
 }
 
-function Truncated({ trace, command }: { trace: Trace; command: string }) {
-  if (!trace.truncated) return null;
+function Limits({ trace, command }: { trace: Trace; command: string }) {
   return (
-    <p className="callout stale">
-      This is the nearest part of a longer answer. <code>airflow-lineage {command}</code> gives all of it.
-    </p>
+    <>
+      {trace.truncated && (
+        <p className="callout stale">
+          This is a part of a longer answer. <code>airflow-lineage {command}</code> gives all of it.
+        </p>
+      )}
+      <HiddenJobs number={trace.hidden_jobs} side="downstream" />
+    </>
   );
 }
 
@@ -102,7 +107,7 @@ export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; ori
             "No job that you can see reports a use of it."
           )}
         </p>
-        <Truncated trace={trace} command="impact" />
+        <Limits trace={trace} command="impact" />
       </Heading>
       <Places title="What would break" items={down} entities={entities} />
       <Jobs title="Tasks affected" jobs={jobs} />
@@ -115,10 +120,9 @@ export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; ori
 export function PersonalDataPanel({ trace }: { trace: Trace }) {
   const { entities, down, jobs, owners } = useAnswers(trace);
   const groups: [string, Arrival[]][] = [
-    ["Copied unmasked", down.filter(({ how, masked }) => how === "direct" && !masked)],
-    ["May hold it", down.filter(({ how }) => how === "possible")],
-    ["Masked", down.filter(({ masked }) => masked)],
-    ["Only shaped by it", down.filter(({ how }) => how === "indirect")],
+    ["Copied unmasked", down.filter(({ exposure }) => exposure === "clear")],
+    ["May hold it", down.filter(({ exposure }) => exposure === "possible")],
+    ["Masked", down.filter(({ exposure }) => exposure === "masked")],
   ];
   return (
     <>
@@ -130,9 +134,13 @@ export function PersonalDataPanel({ trace }: { trace: Trace }) {
         }
         title="Where it has flowed"
       >
-        <Truncated trace={trace} command="pii" />
+        <Limits trace={trace} command="pii" />
       </Heading>
-      <Places title="Tagged" items={trace.origins.map((place) => ({ place }))} entities={entities} />
+      <Places
+        title="Tagged pii, or named like it"
+        items={trace.origins.map((place) => ({ place }))}
+        entities={entities}
+      />
       {groups.map(([title, items]) => (
         <Places key={title} title={title} items={items} entities={entities} />
       ))}

@@ -1,13 +1,13 @@
 import { Clock } from "lucide-react";
 import type { Diagnosis, Id } from "../data/contract";
 import { When } from "../marks";
-import { EntityRow, Heading, List, Section } from "./parts";
+import { EntityRow, Heading, HiddenJobs, List, Section } from "./parts";
 import { LogLink, RunError } from "./runs";
 
 export function WhyPanel({ id, diagnosis }: { id: Id; diagnosis: Diagnosis }) {
   const subject = diagnosis.entities.find((entity) => entity.id === id);
   const groups = [
-    ["Causes, earliest first", diagnosis.causes.filter((cause) => cause.blocks)],
+    ["Causes, likeliest first", diagnosis.causes.filter((cause) => cause.blocks)],
     ["Also on the way", diagnosis.causes.filter((cause) => !cause.blocks)],
   ] as const;
   const isStale = groups[0][1].length > 0;
@@ -23,6 +23,7 @@ export function WhyPanel({ id, diagnosis }: { id: Id; diagnosis: Diagnosis }) {
       >
         <p className="muted">{subject?.name}</p>
         {!isStale && <p className="callout">No run upstream that you can see has failed, was skipped or is late.</p>}
+        <HiddenJobs number={diagnosis.hidden_jobs} side="upstream" />
       </Heading>
       {groups.map(([title, causes]) => (
         <Section key={title} title={title} total={causes.length}>

@@ -1,7 +1,7 @@
 /** The side panel's building blocks. */
 import { useState, type ReactNode } from "react";
 import type { Entity, Related } from "../data/contract";
-import { KindIcon, StatusBadge } from "../marks";
+import { count, KindIcon, StatusBadge } from "../marks";
 import { focusOn } from "../view";
 
 export function Section({ title, total, children }: { title: string; total?: number; children: ReactNode }) {
@@ -90,6 +90,15 @@ export function Chips({ title, names }: { title: string; names: string[] }) {
         ))}
       </ul>
     </Section>
+  );
+}
+
+export function HiddenJobs({ number, side }: { number: number; side: string }) {
+  if (!number) return null;
+  return (
+    <p className="callout stale">
+      The trail goes on {side} into {count(number, "job")} that you may not read.
+    </p>
   );
 }
 

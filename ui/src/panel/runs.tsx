@@ -4,9 +4,11 @@ import { openInAirflow } from "../host";
 import { When } from "../marks";
 
 const ENDINGS: Record<string, [style: string, word: string, icon: LucideIcon]> = {
-  COMPLETE: ["passed", "succeeded", Check],
-  FAIL: ["failed", "failed", X],
-  ABORT: ["possible", "aborted", Minus],
+  success: ["passed", "succeeded", Check],
+  declared: ["passed", "declared", Check],
+  failed: ["failed", "failed", X],
+  aborted: ["failed", "aborted", X],
+  skipped: ["skipped", "skipped", Minus],
 };
 
 function duration({ started, ended }: Run): string | null {

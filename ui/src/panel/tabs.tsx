@@ -9,7 +9,7 @@ import { RunRecord } from "./runs";
 import { Sql } from "./Sql";
 
 function About({ description, updated, facts, owners, tags, gaps, related, runs, entity }: Details) {
-  const failure = entity.status === "failed" && runs.find((run) => run.state === "FAIL");
+  const failure = entity.status === "failed" && runs.find((run) => run.state === "failed" || run.state === "aborted");
   return (
     <>
       {failure && (

@@ -1,0 +1,165 @@
+"""What the side panel says of one dataset, job or DAG."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from airflow_lineage_provider.model import Tag
+from airflow_lineage_provider.server.page import shapes
+from airflow_lineage_provider.server.page.entities import is_personal, jobs_with_status, named, named_dag
+from airflow_lineage_provider.server.page.hops import jobs_next_to, jobs_of_dag
+from airflow_lineage_provider.server.page.runs import iso, shown_run
+from airflow_lineage_provider.server.page.shapes import Details, Entity, Related
+from airflow_lineage_provider.store.fold import JobProfile
+from airflow_lineage_provider.store.graph import Graph, Job
+from airflow_lineage_provider.store.questions import history
+from airflow_lineage_provider.store.tables import runs, sightings
+
+MOST_LISTED = 200
+_MOST_RUNS = 20
+_MOST_WRITERS = 10
+
+
+def related_jobs(graph: Graph, label: str, job_ids: list[int]) -> Related:
+    entities = jobs_with_status(graph, job_ids[:MOST_LISTED])
+    entities.sort(key=lambda entity: (entity["status"] != "failed", entity["name"]))
+    return Related(label=label, entities=entities, total=len(job_ids))
+
+
+def _related_datasets(graph: Graph, label: str, dataset_ids: Collection[int]) -> Related:
+    entities = sorted(named(graph, sorted(dataset_ids)[:MOST_LISTED]), key=lambda entity: entity["name"])
+    return Related(label=label, entities=entities, total=len(dataset_ids))
+
+
+def columns_of(graph: Graph, dataset_id: int) -> list[shapes.Column]:
+    schema = {column.name.lower(): column for column in history.schema_of(graph, dataset_id)}
+    tags: dict[str, list[Tag]] = {}
+    for tag in graph.about([dataset_id])[dataset_id].tags:
+        tags.setdefault((tag.column or "").lower(), []).append(tag)
+    return [
+        shapes.Column(
+            name=name,
+            type=column.type if (column := schema.get(name.lower())) else None,
+            description=column.description if column else None,
+            tags=[_tag_text(tag) for tag in tags.get(name.lower(), ())],
+            personal=any(map(is_personal, tags.get(name.lower(), ()))),
+        )
+        for name in graph.columns(dataset_id)
+    ]
+
+
+def dataset_details(graph: Graph, dataset_id: int, entity: Entity, airflow_url: str | None) -> Details:
+    about = graph.about([dataset_id])[dataset_id]
+    writers, readers = (sorted(filter(None, jobs_next_to(graph, dataset_id, side))) for side in ("up", "down"))
+    written = next(iter(history.last_writes(graph, dataset_id)), None)
+    recent = [run for job_id in writers[:_MOST_WRITERS] for run in history.runs_of(graph, job_id, _MOST_RUNS)]
+    recent.sort(key=lambda run: run.ended or run.started, reverse=True)
+    sql, gaps = _sql_and_gaps(graph, writers[:_MOST_WRITERS])
+    return Details(
+        entity=entity,
+        description=about.description,
+        updated=iso(written.ended) if written else None,
+        facts=_facts({"Rows written": written and _rows(graph, written, dataset_id), "Namespace": entity["namespace"]}),
+        owners=about.owners,
+        tags=[_tag_text(tag) for tag in about.tags if not tag.column],
+        columns=columns_of(graph, dataset_id),
+        schema_changes=[_change(version) for version in reversed(history.schema_versions(graph, dataset_id)[1:])],
+        checks=[_check(result) for result in history.check_results(graph, dataset_id)],
+        sql=sql,
+        gaps=gaps,
+        runs=[shown_run(graph, run, airflow_url) for run in recent[:_MOST_RUNS]],
+        related=[
+            related_jobs(graph, "Written by", writers),
+            related_jobs(graph, "Read by", readers),
+            _related_datasets(graph, "Same data as", graph.namesakes([dataset_id]).get(dataset_id, ())),
+        ],
+    )
+
+
+def job_details(graph: Graph, job: Job, entity: Entity, airflow_url: str | None) -> Details:
+    own = graph.shapes_of_jobs([job.id]).get(job.id, [])
+    details = _from_runs(graph, job, entity, airflow_url)
+    details["sql"], details["gaps"] = _sql_and_gaps(graph, [job.id])
+    details["related"] = [
+        _related_datasets(graph, "Reads", {key for shape in own for key in shape.inputs}),
+        _related_datasets(graph, "Writes", {key for shape in own for key in shape.outputs}),
+    ]
+    if job.dag_id:
+        details["related"].append(Related(label="DAG", entities=[named_dag(job.dag_id)], total=1))
+    return details
+
+
+def dag_details(graph: Graph, dag_id: str, airflow_url: str | None) -> Details | None:
+    members = graph.jobs(jobs_of_dag(graph, dag_id)).values()
+    if not members:
+        return None
+    dag = next((job for job in members if job.kind == "DAG"), None)
+    entity = jobs_with_status(graph, [dag.id])[0] if dag else named_dag(dag_id)
+    details = _from_runs(graph, dag, entity, airflow_url)
+    details["related"] = [related_jobs(graph, "Tasks", [job.id for job in members if job.kind != "DAG"])]
+    return details
+
+
+def _from_runs(graph: Graph, job: Job | None, entity: Entity, airflow_url: str | None) -> Details:
+    """`job` is None for a DAG of which only tasks have reported."""
+    recent = history.runs_of(graph, job.id, _MOST_RUNS) if job else []
+    success = history.runs_where(graph, runs.c.job_id == job.id, runs.c.state == "success", limit=1) if job else []
+    profile = job.profile if job else JobProfile()
+    return Details(
+        entity=entity,
+        description=profile.description,
+        updated=iso(success[0].ended) if success else None,
+        facts=_facts({"Operator": profile.operator, "Schedule": profile.schedule, "Namespace": entity["namespace"]}),
+        owners=profile.owners,
+        tags=profile.tags,
+        columns=[],
+        schema_changes=[],
+        checks=[],
+        sql=[],
+        gaps=[],
+        runs=[shown_run(graph, run, airflow_url) for run in recent],
+        related=[],
+    )
+
+
+def _sql_and_gaps(graph: Graph, job_ids: list[int]) -> tuple[list[shapes.Statement], list[shapes.Gap]]:
+    sql, gaps = [], []
+    for job_id in job_ids:
+        if run := history.run_in_force(graph, job_id):
+            told = history.details_of(graph, run)
+            sql += [shapes.Statement(job=told.job.name, text=told.sql)] if told.sql else []
+            gaps += [shapes.Gap(job=told.job.name, message=gap.message, subject=gap.subject) for gap in told.gaps]
+    return sql, gaps
+
+
+def _rows(graph: Graph, run: history.Run, dataset_id: int) -> str | None:
+    query = select(sightings.c.row_count).where(sightings.c.run_key == run.key, sightings.c.dataset_id == dataset_id)
+    count = graph.rows(query.where(sightings.c.is_output))[0].row_count
+    return None if count is None else f"{count:,}"
+
+
+def _facts(facts: dict[str, str | None]) -> list[tuple[str, str]]:
+    return [(label, value) for label, value in facts.items() if value]
+
+
+def _tag_text(tag: Tag) -> str:
+    return tag.key if tag.value == "true" else f"{tag.key}={tag.value}"
+
+
+def _change(version: history.SchemaVersion) -> shapes.SchemaChange:
+    retyped = [f"{name} ({old} → {new})" for name, old, new in version.retyped]
+    return shapes.SchemaChange(time=iso(version.since), added=version.added, removed=version.removed, retyped=retyped)
+
+
+def _check(result: history.CheckResult) -> shapes.Check:
+    check = result.check
+    found = _facts({"expected": check.expected, "found": check.actual})
+    return shapes.Check(
+        name=check.name or check.assertion,
+        column=check.column,
+        success=check.success,
+        detail=", ".join(map(" ".join, found)) or None,
+        time=iso(result.at),
+    )

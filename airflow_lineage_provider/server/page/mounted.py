@@ -1,0 +1,69 @@
+"""The app that is mounted in another server, whose login it relies on: the page to read, and the routes to write."""
+
+# No `from __future__ import annotations`: FastAPI could not resolve the annotations that are local to `mounted_app`.
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.exceptions import HTTPException
+
+from airflow_lineage_provider.delivery.plan import make_plan
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.server.ingest_routes import ingest_router
+from airflow_lineage_provider.server.page.bundle import notice_page
+from airflow_lineage_provider.server.page.routes import page_router
+from airflow_lineage_provider.settings import Settings
+from airflow_lineage_provider.store import Store
+
+_WRITE_ROUTES = "/api/v1/"
+
+
+def mounted_app(
+    settings: Settings, get_user: Callable[..., Any], readable_dags: Callable[[Any], set[str]], airflow_url: str
+) -> FastAPI:
+    """`get_user` is a dependency that refuses a request with no valid login."""
+
+    def visible_dags(user: Annotated[Any, Depends(get_user)]) -> set[str]:
+        return readable_dags(user)
+
+    open_store = _StoreOpener(settings)
+    page = page_router(open_store, visible_dags=visible_dags, airflow_url=airflow_url)
+    app = FastAPI(openapi_url=None, exception_handlers={401: _ask_to_log_in, 403: _ask_to_log_in})
+    app.include_router(page, dependencies=[Depends(get_user)])
+    app.include_router(ingest_router(open_store, settings.api_token))
+    return app
+
+
+class _StoreOpener:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._store: Store | None = None
+
+    def __call__(self) -> Store:
+        with self._lock:
+            self._store = self._store or self._open()
+            return self._store
+
+    def _open(self) -> Store:
+        settings = self._settings
+        if settings.store_url or settings.api_token or ((plan := make_plan(settings)) and plan.store_url):
+            return Store.open(settings.store_url or settings.default_store_url)
+        # A lineage.db from before the transport was set is not shown: it would pass for today's graph.
+        raise LineageError(
+            "No lineage store is set up, so there is nothing to draw. Set `[lineage_provider] store_url` to a "
+            "PostgreSQL URL, or on one host a SQLite URL, and restart Airflow. Events then go to the store, and still "
+            "to any transport that you have set."
+        )
+
+
+async def _ask_to_log_in(request: Request, error: HTTPException) -> Response:
+    message = "Your Airflow login is missing or has expired. Log in to Airflow, then load this page again."
+    if _WRITE_ROUTES in request.url.path:
+        return await http_exception_handler(request, error)
+    if "text/html" in request.headers.get("Accept", ""):
+        return HTMLResponse(notice_page("Log in to Airflow", message), error.status_code)
+    return JSONResponse({"detail": message}, error.status_code)

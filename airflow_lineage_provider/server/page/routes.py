@@ -1,0 +1,123 @@
+"""The page and the JSON that it asks for. The JSON is the page's own, and no part of the public API."""
+
+# No `from __future__ import annotations`: FastAPI could not resolve the annotations that are local to `page_router`.
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.server.page.answers import Answers
+from airflow_lineage_provider.server.page.bundle import notice_page, read_bundle
+from airflow_lineage_provider.server.page.keys import NotFound
+from airflow_lineage_provider.server.page.shapes import Reach
+from airflow_lineage_provider.store import Store
+from airflow_lineage_provider.store.ids import digest
+
+MAX_BODY_BYTES = 1 << 18
+MAX_BATCH = 2000
+Text = Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")]
+_NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+
+
+def _nothing() -> None:
+    return None
+
+
+def page_router(
+    open_store: Callable[[], Store],
+    guard: Callable[..., Any] = _nothing,
+    visible_dags: Callable[..., Collection[str] | None] = _nothing,
+    airflow_url: str | None = None,
+) -> APIRouter:
+    """`guard` and `visible_dags` are dependencies of each JSON route; the latter gives None for all DAGs."""
+    router = APIRouter(include_in_schema=False)
+    data = APIRouter(prefix="/page", dependencies=[Depends(guard)])
+
+    def asker(visible: Annotated[Collection[str] | None, Depends(visible_dags)]) -> Callable[..., Response]:
+        def ask(question: Callable[..., object], *arguments: object) -> Response:
+            try:
+                with open_store().graph(visible=visible) as graph:
+                    answer = question(Answers(graph, airflow_url), *arguments)
+            except LineageError as error:
+                raise HTTPException(404 if isinstance(error, NotFound) else 503, str(error)) from None
+            headers = {"Cache-Control": "no-store", **_NO_SNIFFING}
+            return Response(msgspec.json.encode(answer), media_type="application/json", headers=headers)
+
+        return ask
+
+    Ask = Annotated[Callable[..., Response], Depends(asker)]
+
+    @router.get("/")
+    def page(request: Request) -> Response:
+        try:
+            text = read_bundle()
+        except LineageError as error:
+            return HTMLResponse(notice_page("The lineage page is not built", str(error)), 503)
+        headers = {"ETag": f'"{digest(text.encode()):x}"', "Cache-Control": "private, no-cache", **_NO_SNIFFING}
+        if request.headers.get("If-None-Match") == headers["ETag"]:
+            return Response(status_code=304, headers=headers)
+        return HTMLResponse(text, headers=headers)
+
+    @data.get("/overview")
+    def overview(ask: Ask) -> Response:
+        return ask(Answers.overview)
+
+    @data.get("/search")
+    def search(ask: Ask, text: Text) -> Response:
+        return ask(Answers.search, text)
+
+    @data.get("/locate")
+    def locate(ask: Ask, dag: Text, task: Text = "") -> Response:
+        return ask(Answers.locate, dag, task)
+
+    @data.post("/neighbours")
+    def neighbours(ask: Ask, reaches: Annotated[list[Reach], Depends(_batch_of(Reach))]) -> Response:
+        return ask(Answers.neighbours, reaches)
+
+    @data.post("/entities")
+    def entities(ask: Ask, ids: Annotated[list[str], Depends(_batch_of(str))]) -> Response:
+        return ask(Answers.entities, ids)
+
+    @data.post("/columns")
+    def columns(ask: Ask, ids: Annotated[list[str], Depends(_batch_of(str))]) -> Response:
+        return ask(Answers.columns, ids)
+
+    @data.get("/details")
+    def details(ask: Ask, id: Text) -> Response:
+        return ask(Answers.details, id)
+
+    @data.get("/trace")
+    def trace(ask: Ask, id: Text, column: Text) -> Response:
+        return ask(Answers.trace, id, column)
+
+    @data.get("/personal-data")
+    def personal_data(ask: Ask) -> Response:
+        return ask(Answers.personal_data)
+
+    @data.get("/why")
+    def why(ask: Ask, id: Text) -> Response:
+        return ask(Answers.why, id)
+
+    router.include_router(data)
+    return router
+
+
+def _batch_of(kind: Any) -> Callable[..., Any]:
+    """FastAPI would read a body of any size, and before it checks the login."""
+    decoder = msgspec.json.Decoder(Annotated[list[kind], msgspec.Meta(max_length=MAX_BATCH)])
+
+    async def read(request: Request) -> Any:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise HTTPException(413, f"The request is larger than the limit of {MAX_BODY_BYTES:,} bytes.")
+        try:
+            return decoder.decode(body)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise HTTPException(422, f"The request is not as the page sends it: {error}") from None
+
+    return read

@@ -1,0 +1,128 @@
+"""The store's answers to its three questions, in the form that the page draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from airflow_lineage_provider.server.page import shapes
+from airflow_lineage_provider.server.page.entities import named, named_job
+from airflow_lineage_provider.server.page.keys import dataset_key, job_key
+from airflow_lineage_provider.server.page.runs import iso, shown_run
+from airflow_lineage_provider.store.graph import Graph, Job
+from airflow_lineage_provider.store.questions.history import SchemaVersion
+from airflow_lineage_provider.store.questions.links import Node
+from airflow_lineage_provider.store.questions.pii import pii
+from airflow_lineage_provider.store.questions.trace import Trace, Tracer
+from airflow_lineage_provider.store.questions.why import Trouble, why
+
+MOST_PLACES = 1000
+_MOST_CAUSES = 20
+_ROW_KINDS = {"JOIN", "FILTER", "GROUP_BY", "SORT", "INDIRECT"}
+_TROUBLES = {
+    "failed": "Failed",
+    "aborted": "Was aborted",
+    "late": "Is late",
+    "skipped": "Was skipped",
+    "upstream_failed": "Did not run, since a task before it failed",
+}
+
+
+def place_of(node: Node) -> shapes.Place:
+    return dataset_key(node.dataset), node.column
+
+
+def links_of(trace: Trace) -> list[shapes.Link]:
+    """Each column gets one spelling. Steps past the end of a truncated trace are left out."""
+    places = {key: place_of(reached.node) for key, reached in trace.nodes.items()}
+    return [
+        shapes.Link(
+            start=places[link.start],
+            end=places[link.end.folded] if link.end else None,
+            job=None if link.job_id is None else job_key(link.job_id),
+            how=link.certainty,
+            masked=link.masking,
+            picks_rows=link.kind in _ROW_KINDS,
+        )
+        for link in trace.links
+        if not link.end or link.end.folded in places
+    ]
+
+
+def column_trail(graph: Graph, node: Node) -> shapes.Trace:
+    tracer = Tracer(graph)
+    up, down = tracer.trace([node], "upstream", MOST_PLACES), tracer.trace([node], "downstream", MOST_PLACES)
+    return _trail(graph, [node], [up], [down], up.is_truncated or down.is_truncated)
+
+
+def personal_data_trail(graph: Graph) -> shapes.Trace:
+    sources, places = pii(graph), 0
+    kept = [source for source in sources if (places := places + len(source.trace.nodes)) <= MOST_PLACES] or sources[:1]
+    return _trail(graph, [source.node for source in kept], [], [source.trace for source in kept], kept != sources)
+
+
+def _trail(graph: Graph, origins: list[Node], up: list[Trace], down: list[Trace], truncated: bool) -> shapes.Trace:
+    upstream, downstream = ([link for trace in side for link in links_of(trace)] for side in (up, down))
+    affected = {key for trace in down for key in trace.dataset_ids}
+    jobs = graph.jobs({key for trace in up + down for key in trace.jobs})
+    owners = {dataset_key(key): names for key, names in graph.owners(affected).items()}
+    owners |= {job_key(key): job.profile.owners for key, job in jobs.items()}
+    return shapes.Trace(
+        origins=[place_of(node) for node in origins],
+        up=upstream,
+        down=downstream,
+        entities=named(graph, affected.union(*(trace.dataset_ids for trace in up)), jobs),
+        owners={key: names for key, names in owners.items() if names},
+        truncated=truncated,
+        hidden_jobs=graph.count_hidden_jobs(affected, "downstream"),
+    )
+
+
+def diagnosis(graph: Graph, dataset_id: int, airflow_url: str | None) -> shapes.Diagnosis:
+    found = why(graph, Node(dataset_id))
+    troubles = found.troubles[:_MOST_CAUSES]
+    notes = [(key, _changed(version), version.since) for key, version in found.schema_changes]
+    notes += [
+        (result.dataset_id, f"Failed the check {result.check.name or result.check.assertion}", result.at)
+        for result in found.failed_checks
+    ]
+    notes += [(key, "Was written since, so it has newer data", run.ended) for key, run in found.newer_inputs]
+    causes = [_cause(graph, trouble, airflow_url) for trouble in troubles]
+    causes += [
+        shapes.Cause(blocks=False, entity=named_job(job, "running"), summary="Started", time=iso(status.at), run=None)
+        for job, status in found.running[:_MOST_CAUSES]
+    ]
+    causes += [
+        shapes.Cause(blocks=False, entity=entity, summary=summary, time=iso(time), run=None)
+        for key, summary, time in notes[:_MOST_CAUSES]
+        for entity in named(graph, [key])
+    ]
+    paths = [list(_along(graph, trouble.path)) for trouble in troubles if not trouble.is_bypassed]
+    entities = [*named(graph, [dataset_id]), *(entity for path in paths for entity in path)]
+    return shapes.Diagnosis(
+        causes=causes,
+        paths=[[entity["id"] for entity in path] for path in paths],
+        entities=list({entity["id"]: entity for entity in entities + [cause["entity"] for cause in causes]}.values()),
+        hidden_jobs=found.hidden_jobs,
+    )
+
+
+def _along(graph: Graph, path: list[Job | int]) -> Iterable[shapes.Entity]:
+    for step in path:
+        yield from named(graph, [step]) if isinstance(step, int) else [named_job(step)]
+
+
+def _cause(graph: Graph, trouble: Trouble, airflow_url: str | None) -> shapes.Cause:
+    status = trouble.status
+    is_late = status.state == "late"
+    return shapes.Cause(
+        blocks=not trouble.is_bypassed,
+        entity=named_job(trouble.job, status.state),
+        summary=_TROUBLES[status.state] + (f": {status.detail}" if is_late else ""),
+        time=iso(status.at),
+        run=shown_run(graph, status.run, airflow_url) if status.run and not is_late else None,
+    )
+
+
+def _changed(version: SchemaVersion) -> str:
+    changes = {"lost": version.removed, "retyped": [name for name, *_ in version.retyped], "gained": version.added}
+    return "Its schema " + "; ".join(f"{verb} {', '.join(names)}" for verb, names in changes.items() if names)
