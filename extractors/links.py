@@ -17,7 +17,7 @@ from airflow_lineage_provider.settings import Settings
 MAX_ASSET_EVENTS = 200
 """The latest events of a DAG run that are read, inside the scheduler's transaction."""
 
-_STATUS_RULES = {("success",): "EXECUTE_ON_SUCCESS", ("failed",): "EXECUTE_ON_FAILURE"}
+_STATUS_RULES = {"success": "EXECUTE_ON_SUCCESS", "failed": "EXECUTE_ON_FAILURE"}
 
 
 def triggered_dag(task: TaskView) -> Facts:
@@ -25,7 +25,7 @@ def triggered_dag(task: TaskView) -> Facts:
     if task.phase == "start":
         task.notes["names_the_run"] = not operator.trigger_run_id
     moment = _date_of_new_run(task)
-    run_id = moment and dag_run_ref(namespace, operator.trigger_dag_id, moment, 0).run_id
+    run_id = dag_run_ref(namespace, operator.trigger_dag_id, moment, 0).run_id if moment else None
     link = _link(namespace, operator.trigger_dag_id, run_id, "DIRECT_INVOCATION")
     return Facts(Lineage(run_facets={"jobDependencies": {"downstream": [link]}}))
 
@@ -52,7 +52,7 @@ def awaited_jobs(task: TaskView) -> Facts:
     task_ids = operator.external_task_ids or ()
     jobs = [f"{operator.external_dag_id}.{task_id}" for task_id in task_ids] or [operator.external_dag_id]
     details = {"sequence_trigger_rule": "FINISH_TO_START"}
-    if rule := _STATUS_RULES.get(tuple(str(state_name(state)) for state in operator.allowed_states)):
+    if rule := _STATUS_RULES.get(",".join(str(state_name(state)) for state in operator.allowed_states)):
         details["status_trigger_rule"] = rule
     links = [_link(task.settings.namespace, job, None, "IMPLICIT_DEPENDENCY") | details for job in sorted(jobs)]
     return Facts(Lineage(run_facets={"jobDependencies": {"upstream": links}}))

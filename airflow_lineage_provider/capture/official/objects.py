@@ -96,6 +96,6 @@ def _column_edges(target: DatasetId, facet: Json) -> Iterator[ColumnEdge]:
             for how in source.get("transformations") or [{}]:
                 # Where no subtype is given, the least that can be claimed.
                 is_direct = column is not None and how.get("type") != "INDIRECT"
-                kind = how.get("subtype") if how.get("subtype") in _EDGE_KINDS else None
-                kind = kind or ("TRANSFORMATION" if is_direct else "CONDITIONAL")
+                vague: EdgeKind = "TRANSFORMATION" if is_direct else "REFERENCE"
+                kind = how["subtype"] if how.get("subtype") in _EDGE_KINDS else vague
                 yield ColumnEdge(source_id, source["field"], target, column, kind, bool(how.get("masking")))

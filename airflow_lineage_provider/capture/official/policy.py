@@ -14,7 +14,7 @@ from airflow_lineage_provider.settings import Settings
 
 _ENABLED_PARAM = "_selective_enable_ol"
 _POLICY_PARAM = "_openlineage_emission_policy"
-_GLOBAL, _OPERATOR, _DAG, _TASK = _SCOPES = (set(), {"operator"}, {"dag_id"}, {"dag_id", "task_id"})
+_GLOBAL, _OPERATOR, _DAG, _TASK = _SCOPES = (set[str](), {"operator"}, {"dag_id"}, {"dag_id", "task_id"})
 """From the lowest rank to the highest."""
 
 Flags = dict[str, bool]

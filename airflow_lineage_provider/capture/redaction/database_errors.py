@@ -42,8 +42,11 @@ _SQL_FRAGMENTS = (
     ("at or near", r"at or near \"(['\d][^\n]*)"),
     ("to use near", r"to use near " + _REST_OF_LINE),
 )
-_WHOLE_SQL = (("LINE 1: ", r"LINE 1: (?!\.\.\.)" + _REST_OF_LINE), ("[SQL: ", r"\[SQL: ((?s:.*?))(?:\]\n|\]?\Z)"))
-_WHOLE_SQL += (("QUERY: ", "QUERY: +" + _REST_OF_PART),)
+_WHOLE_SQL = (
+    ("LINE 1: ", r"LINE 1: (?!\.\.\.)" + _REST_OF_LINE),
+    ("[SQL: ", r"\[SQL: ((?s:.*?))(?:\]\n|\]?\Z)"),
+    ("QUERY: ", "QUERY: +" + _REST_OF_PART),
+)
 
 
 def row_value_spans(text: str) -> list[Span]:

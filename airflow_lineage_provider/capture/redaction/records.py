@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -135,14 +136,10 @@ class _Copier:
         return self.redactor.statement(value) if " " in value else self.redactor.name(value)
 
 
-_FIELDS: dict[type, list[tuple[str, str]]] = {}
-
-
+@functools.cache
 def _fields_of(kind: type) -> list[tuple[str, str]]:
     """Names and annotations. The annotations stay text, since evaluating them costs more than a whole copy."""
-    if kind not in _FIELDS:
-        _FIELDS[kind] = [(name, getattr(hint, "__forward_arg__", hint)) for name, hint in kind.__annotations__.items()]
-    return _FIELDS[kind]
+    return [(name, str(getattr(hint, "__forward_arg__", hint))) for name, hint in kind.__annotations__.items()]
 
 
 def _cut(text: str, limit: int) -> str:

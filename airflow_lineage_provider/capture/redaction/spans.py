@@ -24,7 +24,8 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 def replaced(text: str, spans: list[Span]) -> str:
     if not spans:
         return text
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end, replacement in merged(spans):
         pieces += (text[position:start], replacement)
         position = end

@@ -6,6 +6,7 @@ from airflow_lineage_provider.capture.redaction import redact_record
 from airflow_lineage_provider.facts import Database, Facts, ShellScript, SqlScript
 from airflow_lineage_provider.model import Failure
 from airflow_lineage_provider.record import Record, RunRef, SourceCode
+from airflow_lineage_provider.resolve.sql import resolve_sql
 from airflow_lineage_provider.settings import load_settings
 
 SETTINGS = load_settings(lambda section, name: None)
@@ -38,6 +39,12 @@ def clean_error(text, **settings):
 
 def clean_python(text, **settings):
     return clean(record(source_code=SourceCode("python", text)), **settings).source_code.text
+
+
+def sql_graph(text, dialect):
+    lineage = resolve_sql(script(text, dialect))
+    datasets = [[each.id for each in side] for side in (lineage.inputs, lineage.outputs)]
+    return datasets, lineage.column_edges, len(lineage.gaps)
 
 
 def marked(case):

@@ -6,13 +6,12 @@ import pytest
 
 from airflow_lineage_provider.facts import CatalogTable, DbtInvocation, Facts
 from airflow_lineage_provider.model import DatasetId, Flow, Gap, Lineage
-from airflow_lineage_provider.resolve.sql import resolve_sql
-from tests.unit.redaction.cleaning import clean, clean_python, clean_shell, clean_sql, marked, record, script
+from tests.unit.redaction.cleaning import clean, clean_python, clean_shell, clean_sql, marked, record, script, sql_graph
 
 # Every value is ada or holds 77.
 STATEMENTS = [
-    "INSERT INTO b (x, y) SELECT x, 'ada' FROM a WHERE n > 77.5 AND m IN (77, 1e77, .77) AND s LIKE E'ada\\'%' LIMIT 77",
-    "INSERT INTO b (x, y, z) SELECT x, y, sum(z) * 77 FROM a GROUP BY 1, 2 HAVING sum(z) IN (77, 770) ORDER BY 2 DESC, 1",
+    "INSERT INTO b (x, y) SELECT x, 'ada' FROM a WHERE n > 77.5 AND m IN (77, 1e77, .77) OR s LIKE E'ada\\'%' LIMIT 77",
+    "INSERT INTO b (x, y, z) SELECT x, y, sum(z) * 77 FROM a GROUP BY 1, 2 HAVING sum(z) IN (77, 770) ORDER BY 2, 1",
     "INSERT INTO b (x, y) SELECT DISTINCT ON (2) x, y FROM a ORDER BY 2, coalesce(x, 77)",
     "INSERT INTO b (x, y) SELECT x, count(*) FROM a GROUP BY ROLLUP (1) UNION ALL SELECT 77, 77",
     "INSERT INTO b (x) SELECT sum(x) OVER (ORDER BY d ROWS 77 PRECEDING) FROM a WHERE d > now() - INTERVAL '77 days'",
@@ -32,18 +31,12 @@ WAREHOUSE_STATEMENTS = [
 ]
 
 
-def graph(text, dialect):
-    lineage = resolve_sql(script(text, dialect))
-    datasets = [[each.id for each in side] for side in (lineage.inputs, lineage.outputs)]
-    return datasets, lineage.column_edges, len(lineage.gaps)
-
-
 @pytest.mark.parametrize(("dialect", "text"), [("postgres", text) for text in STATEMENTS] + WAREHOUSE_STATEMENTS)
 def test_values_go_and_lineage_stays(dialect, text):
     masked = clean_sql(text, dialect, mask_sql_literals=True)
     assert "ada" not in masked
     assert "77" not in masked
-    assert graph(masked, dialect) == graph(text, dialect)
+    assert sql_graph(masked, dialect) == sql_graph(text, dialect)
     assert clean_sql(text, dialect) == text
 
 

@@ -68,7 +68,8 @@ SHELL = [
     "psql <<'SQL'\nALTER USER u PASSWORD '«pw»';\nUPDATE a SET token=b.token FROM b;\nSQL\nPASSWORD=«x» run",
     'P=«abc»; mysql -p"$P"; WORD=«def»; tool --password ${WORD}',
     'psql --no-password -d shop -c "UPDATE a SET password=b.password FROM b WHERE a.token=b.token"',
-    'PGPASSWORD="$SECRET" psql; TOKEN=$(cat /run/token) run; PASSWORD= run; tool --password-file /run/pw --max-tokens 5',
+    'PGPASSWORD="$SECRET" psql; TOKEN=$(cat /run/token) run; PASSWORD= run',
+    "tool --password-file /run/pw --max-tokens 5",
     "PWD=/data GOOGLE_APPLICATION_CREDENTIALS=/k.json aws s3api get-object --bucket b --key a/b.csv out",
     "curl http://host:8080/users?mail=a@b.org; ssh -p 22 h; cp -pr a b",
 ]
