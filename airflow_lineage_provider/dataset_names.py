@@ -19,6 +19,8 @@ DEFAULT_PORTS = {
     "hive": 10000,
     "kafka": 9092,
 }
+REDSHIFT_HOST = r"([^.]+)\.[^.]+\.([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"
+"""Its groups are the cluster or workgroup, and the region."""
 _SCHEME_ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "s3a": "s3", "s3n": "s3", "gcs": "gs"}
 _OBJECT_STORES = {"s3", "gs", "abfss", "wasbs"}
 _TABLE_STORES = {*DEFAULT_PORTS, "snowflake", "awsathena", "databricks", "unitycatalog"}
@@ -26,6 +28,8 @@ _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(.*)", re.DOTALL)
 
 
 def server_namespace(scheme: str, host: str, port: int | str | None = None) -> str:
+    if scheme == "redshift" and (cluster := re.fullmatch(REDSHIFT_HOST, host.lower())):
+        host = f"{cluster[1]}.{cluster[2]}"
     port = port or DEFAULT_PORTS.get(scheme)
     return f"{scheme}://{host.lower()}" + (f":{port}" if port else "")
 

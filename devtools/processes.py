@@ -27,6 +27,11 @@ def find_program(name: str) -> Path | None:
     return Path(found) if found else None
 
 
+def exit_on_sigterm() -> None:
+    """So that a `kill` or a CI's time limit unwinds the `with` blocks that stop the servers."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
         return int(server.getsockname()[1])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from devtools.postgres import postgres_server
-from devtools.processes import ROOT, free_port
+from devtools.processes import ROOT, exit_on_sigterm, free_port
 from devtools.s3 import FAKE_AWS, s3_server
 
 settings.register_profile(
@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Keep the developer's own Airflow, collector and AWS account out of reach, before anything is imported."""
+    exit_on_sigterm()
     for name in [name for name in os.environ if name.startswith(("AIRFLOW", "OPENLINEAGE", "AWS_", "PG"))]:
         del os.environ[name]
     home = tempfile.mkdtemp(prefix="lineage-tests-")

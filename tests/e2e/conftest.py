@@ -83,5 +83,5 @@ def examples(airflow, collector, wait_for_events):
     """The events of dags_examples/, run once."""
     for dag_id in EXAMPLE_DAGS:
         airflow.unpause(dag_id)
-        wait_for_events(dag_id)
+        assert wait_for_events(dag_id) == "success", airflow.task_states(dag_id)
     return [event for dag_id in EXAMPLE_DAGS for event in collector.of_dag(dag_id)]

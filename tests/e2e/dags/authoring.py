@@ -53,9 +53,9 @@ def hanging(operator):
 
 
 with DAG("authoring", schedule=None, params={"region": "eu"}):
-    TeamBash(task_id="heir", bash_command="true || cp /data/in.csv /data/out.csv")
+    TeamBash(task_id="heir", bash_command="cp /data/in.csv /data/out.csv || true")
     TeamBash.partial(task_id="mapped_heir").expand(
-        bash_command=[f"true || cp /data/{n}.csv /data/all.csv" for n in "ab"]
+        bash_command=[f"cp /data/{n}.csv /data/all.csv || true" for n in "ab"]
     )
     ExpressShip(task_id="custom_heir", parcel="one")
     declare(
@@ -68,7 +68,7 @@ with DAG("authoring", schedule=None, params={"region": "eu"}):
     declare(
         BashOperator(
             task_id="added_up",
-            bash_command="true || cp /data/in.csv /data/out.csv",
+            bash_command="cp /data/in.csv /data/out.csv || true",
             inlets=[Asset("s3://assets/in")],
             outlets=[Asset("s3://assets/out")],
         ),
