@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from airflow_lineage_provider.model import Assertion, Column, DatasetId, Facets, Gap, Json
+from airflow_lineage_provider.model import Assertion, DatasetId, Facets, Gap, Json
 from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.event import DATASET_EVENT, JOB_EVENT, RUN_TYPES, Event
 from airflow_lineage_provider.store.ids import id_of
@@ -28,7 +28,7 @@ _SCHEDULE_PATHS = (("timetable_summary",), ("schedule",), ("timetable", "express
 _RANKS = {kind: rank for rank, kind in enumerate(RUN_TYPES)}
 
 
-class JobProfile(msgspec.Struct, omit_defaults=True):
+class JobProfile(msgspec.Struct, omit_defaults=True, gc=False):
     """What a job's latest run says about the job."""
 
     owners: list[str] = []
@@ -216,22 +216,6 @@ def owners_of(facets: Facets) -> list[str]:
     return sorted(
         {name for owner in loose.objects(facets, "ownership", "owners") if (name := loose.text(owner, "name"))}
     )
-
-
-def columns_of(facets: Facets) -> list[Column]:
-    """The schema's columns. A nested field follows its parent, under a dotted name."""
-    return _columns(facets.get("schema"), "")
-
-
-def _columns(parent: Json | None, prefix: str) -> list[Column]:
-    columns = []
-    for each in loose.objects(parent, "fields"):
-        if name := loose.text(each, "name"):
-            kind = loose.text(each, "type")
-            columns.append(Column(prefix + name, None if kind == "unknown" else kind, loose.text(each, "description")))
-            if each.get("fields"):
-                columns += _columns(each, f"{prefix}{name}.")
-    return columns
 
 
 def checks_of(facets: Facets) -> list[Assertion]:

@@ -29,8 +29,9 @@ def objects(value: Any, *path: str) -> list[Json]:
 
 
 def text(value: Any, *path: str) -> str | None:
-    found = dig(value, *path)
-    return storable(found) if isinstance(found, str) and found else None
+    for key in path:  # `dig` and `storable` are spelled out: ingest spends more time here than anywhere else
+        value = value.get(key) if isinstance(value, dict) else None
+    return value.replace("\0", "\ufffd") if value and isinstance(value, str) else None
 
 
 def texts(value: Any, *path: str) -> list[str]:

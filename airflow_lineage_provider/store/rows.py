@@ -9,9 +9,10 @@ from sqlalchemy import Table
 
 from airflow_lineage_provider.model import DatasetId, Facets
 from airflow_lineage_provider.store import loose, tables
-from airflow_lineage_provider.store.fold import FoldedRun, checks_of, columns_of
+from airflow_lineage_provider.store.fold import FoldedRun, checks_of
 from airflow_lineage_provider.store.ids import digest, id_of, leaf_of
 from airflow_lineage_provider.store.in_force import place_of, standing_of
+from airflow_lineage_provider.store.schema import schema_in
 from airflow_lineage_provider.store.shape import Shape, shape_of
 
 Row = dict[str, Any]
@@ -81,13 +82,10 @@ class Rows:
         )
 
     def _add_sighting(self, run: FoldedRun, name: DatasetId, facets: Facets, is_output: bool) -> None:
-        columns, checks, schema_id = columns_of(facets), checks_of(facets), None
-        took_effect = not is_output or run.state in ("success", "declared")
-        # A schema that is partial, or has no types, lists only the columns that the run happened to use.
-        if took_effect and any(column.type for column in columns) and not facets["schema"].get("partial"):
-            body = msgspec.json.encode(columns)
-            schema_id = digest(body)
-            self.schemas[schema_id] = {"id": schema_id, "body": body.decode()}
+        schema, checks = schema_in(facets), checks_of(facets)
+        schema_id = schema.id if not is_output or run.state in ("success", "declared") else None
+        if schema_id is not None:
+            self.schemas[schema_id] = {"id": schema_id, "body": schema.body}
         self.sightings.append(
             {
                 "run_key": run.key,

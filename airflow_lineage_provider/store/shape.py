@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
 from airflow_lineage_provider.model import DIRECT_KINDS, DatasetId, Facets, Json, Tag
 from airflow_lineage_provider.store import loose
-from airflow_lineage_provider.store.fold import FoldedRun, checks_of, columns_of, owners_of
+from airflow_lineage_provider.store.fold import FoldedRun, checks_of, owners_of
 from airflow_lineage_provider.store.ids import id_of
+from airflow_lineage_provider.store.schema import schema_in
 
 Role = Literal["input", "output", "view", "base", "alias", "aliased"]
 """A `view` is derived but not written by the job, and a `base` is a source of one."""
@@ -25,7 +26,7 @@ _CHANGING = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\
 _DESCRIBED_KINDS = {"IDENTITY": "IDENTITY", "MASKED": "TRANSFORMATION"}
 
 
-class Edge(NamedTuple):
+class Edge(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A column edge. `target_column` is None where the source shapes the whole target, as a filter does."""
 
     source: int
@@ -40,7 +41,7 @@ class Edge(NamedTuple):
         return self.target_column is not None and self.kind in DIRECT_KINDS
 
 
-class About(msgspec.Struct, omit_defaults=True):
+class About(msgspec.Struct, omit_defaults=True, gc=False):
     """What a job says about a dataset."""
 
     columns: list[str] = []
@@ -52,7 +53,7 @@ class About(msgspec.Struct, omit_defaults=True):
     aliases: list[int] = []
 
 
-class Shape(msgspec.Struct, omit_defaults=True):
+class Shape(msgspec.Struct, omit_defaults=True, gc=False):
     """Datasets are given by id."""
 
     job_id: int
@@ -128,7 +129,7 @@ class _Builder:
             inputs=sorted(inputs),
             outputs=sorted(outputs),
             sources={target: sorted(self.sources[target]) for target in sorted(self.sources)},
-            edges=sorted(self.edges, key=lambda edge: (edge.target, edge.target_column or "", edge[:2], edge[4:])),
+            edges=sorted(self.edges, key=msgspec.json.encode),
             about=about,
             reports_indirect=self.reports_indirect,
             has_gaps=bool(run.gaps),
@@ -184,7 +185,8 @@ class _Builder:
             described = loose.text(lineage, "transformationType") or ""
             kind = _DESCRIBED_KINDS.get(described, "TRANSFORMATION") if target_column else "INDIRECT"
             kinds = [(kind, described == "MASKED")]
-        self.edges.update(Edge(self._id(name), column, target, target_column, *kind) for kind in kinds)
+        for kind, masking in kinds:
+            self.edges.add(Edge(self._id(name), column, target, target_column, kind, masking))
 
     def _about(self, facets: Facets) -> About:
         tags = {
@@ -194,7 +196,7 @@ class _Builder:
         }
         aliases = filter(None, map(loose.named, loose.objects(facets, "symlinks", "identifiers")))
         return About(
-            columns=[column.name for column in columns_of(facets)],
+            columns=list(schema_in(facets).names),
             checked_columns=sorted({check.column for check in checks_of(facets) if check.column}),
             kind=loose.text(facets, "datasetType", "datasetType"),
             description=loose.text(facets, "documentation", "description"),

@@ -6,8 +6,9 @@ Where the shape cannot rule a step out, the step is there and marked as possible
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from airflow_lineage_provider.store.shape import About, Edge, Shape, words_in
@@ -15,6 +16,8 @@ from airflow_lineage_provider.store.shape import About, Edge, Shape, words_in
 Certainty = Literal["direct", "indirect", "possible"]
 CERTAINTIES: tuple[Certainty, ...] = ("direct", "indirect", "possible")
 
+_FEW_EDGES = 32  # up to here, looking at each is cheaper than an index
+_SOURCE, _TARGET = attrgetter("source", "source_column"), attrgetter("target", "target_column")
 _WHOLE_ROW_WORDS = {"*", "copy", "unload", "table", "to_json", "to_jsonb", "row_to_json", "json_agg", "natural"}
 
 
@@ -63,6 +66,8 @@ class Wiring:
         self._inputs, self._outputs = set(shape.inputs), set(shape.outputs)
         self._open_outputs = [target for target in shape.outputs if target not in shape.sources]
         self._traced = {(edge.source, edge.target) for edge in shape.edges}
+        self._by_source = _EdgeIndex(shape.edges, _SOURCE)
+        self._by_target = _EdgeIndex(shape.edges, _TARGET)
 
     def downstream(self, node: Node) -> list[Link]:
         """`node` must be folded."""
@@ -82,7 +87,7 @@ class Wiring:
         if node.column is None:
             links = [self._flow(node, source, target, source) for source in sources if source != target]
         else:
-            edges = _related(self._by_target, target, node.column) + self._by_target.get((target, ""), [])
+            edges = self._by_target.related(target, node.column) + self._by_target.related(target, "")
             links = [self._column_link(node, Node(edge.source, edge.source_column), edge) for edge in edges]
             for source in sources:
                 if source != target and (source, target) not in self._traced:
@@ -105,7 +110,7 @@ class Wiring:
         return Link(node, end, self._writer(edge.target), certainty, edge.kind, edge.masking)
 
     def _from_column(self, node: Node, column: str, targets: list[int]) -> Iterator[Link]:
-        edges = _related(self._by_source, node.dataset, column)
+        edges = self._by_source.related(node.dataset, column)
         for edge in edges:
             yield self._column_link(node, Node(edge.target, edge.target_column), edge)
         reached = {node.dataset, *(edge.target for edge in edges)}
@@ -168,32 +173,31 @@ class Wiring:
     def _edge_columns(self) -> set[str]:
         return {name.lower() for edge in self.shape.edges for name in (edge.source_column, edge.target_column or "")}
 
-    @cached_property
-    def _by_source(self) -> _EdgeIndex:
-        return _index((edge.source, edge.source_column, edge) for edge in self.shape.edges)
 
-    @cached_property
-    def _by_target(self) -> _EdgeIndex:
-        return _index((edge.target, edge.target_column or "", edge) for edge in self.shape.edges)
+class _EdgeIndex:
+    """Edges by the column at one of their ends; "" stands for the whole dataset."""
 
+    def __init__(self, edges: list[Edge], end: Callable[[Edge], tuple[int, str | None]]) -> None:
+        self._edges, self._end = edges, end
+        self._by_head: dict[tuple[int, str], list[Edge]] | None = None
 
-_EdgeIndex = dict[tuple[int, str], list[Edge]]
+    def related(self, dataset_id: int, column: str) -> list[Edge]:
+        """The edges of a column, of the fields inside it, and of the structs that hold it."""
+        found = []
+        for edge in self._candidates(dataset_id, column):
+            key, name = self._end(edge)
+            if key == dataset_id:
+                name = (name or "").lower()
+                if name == column or name.startswith(column + ".") or column.startswith(name + "."):
+                    found.append(edge)
+        return found
 
-
-def _index(entries: Iterator[tuple[int, str, Edge]]) -> _EdgeIndex:
-    """By column; the edges of `address.city` are also under `address.*`."""
-    index = defaultdict(list)
-    for dataset_id, column, edge in entries:
-        index[dataset_id, column.lower()].append(edge)
-        for parent in _parents(column.lower()):
-            index[dataset_id, parent + ".*"].append(edge)
-    return index
-
-
-def _related(index: _EdgeIndex, dataset_id: int, column: str) -> list[Edge]:
-    """The edges of a column, of the fields inside it, and of the structs that hold it."""
-    return [edge for name in (column, column + ".*", *_parents(column)) for edge in index.get((dataset_id, name), ())]
-
-
-def _parents(column: str) -> list[str]:
-    return [column[:end] for end, letter in enumerate(column) if letter == "." and end] if "." in column else []
+    def _candidates(self, dataset_id: int, column: str) -> list[Edge]:
+        if len(self._edges) <= _FEW_EDGES:
+            return self._edges
+        if self._by_head is None:
+            self._by_head = defaultdict(list)
+            for edge in self._edges:
+                key, name = self._end(edge)
+                self._by_head[key, (name or "").lower().partition(".")[0]].append(edge)
+        return self._by_head.get((dataset_id, column.partition(".")[0]), [])
