@@ -116,7 +116,9 @@ class Cursor:
             self.next()
             inside = self.group()
             text = inside.string()
-            return (Word(UNKNOWN),) if text is None or inside else parse_name(text, self.dialect)
+            if text is not None and not inside:
+                return parse_name(text, self.dialect)
+            return (Word(UNKNOWN + inside.text().lstrip("$:")),)
         if self.dialect.name == "bigquery":
             return self._bigquery_name()
         parts = [self.identifier()]

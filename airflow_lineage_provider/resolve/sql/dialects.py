@@ -40,6 +40,8 @@ UNKNOWN = "_0_0_"
 """Stands for a part of the text that only the run knew. It has no letters, so it survives any change of case."""
 PARAMETER = "_1" + UNKNOWN
 """Stands for a value that the driver binds."""
+UNREAD = "_2" + UNKNOWN
+"""Stands for an expression that could not be parsed, and has been reported."""
 
 
 def is_unknown(text: str) -> bool:
@@ -171,7 +173,7 @@ _ALL = (
         line_comment=r"--|(?<![:/])//",
         lateral_aliases=True,
         built_in_values=_BUILT_IN_VALUES
-        | words("metadata$action metadata$isupdate metadata$row_id metadata$filename metadata$file_row_number"),
+        | words("level metadata$action metadata$isupdate metadata$row_id metadata$filename metadata$file_row_number"),
     ),
     Dialect(
         "bigquery",

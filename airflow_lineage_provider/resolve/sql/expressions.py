@@ -22,6 +22,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     member,
     merge,
     record_of,
+    with_rows,
 )
 from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
 
@@ -52,6 +53,7 @@ _DATE_PARTS = words(
     "year years quarter month months week weeks day days hour hours minute minutes second seconds millisecond "
     "microsecond nanosecond epoch dow doy isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm dd wk hh mi ss ms"
 )
+_XML_METHODS = words("value query exist nodes")
 _WITHOUT_SOURCES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier, exp.Var, exp.Star, exp.JSONPath)
 
 
@@ -115,20 +117,34 @@ def _by_number(number: str, sources: list[Source]) -> Node | None:
 
 
 def _dot(node: exp.Dot, scope: Scope) -> Node | None:
-    if isinstance(node.expression, exp.Func):  # A function's schema is no column.
-        is_schema = not isinstance(node.this, exp.Column) or not (node.this.table and scope.dialect.name == "tsql")
-        return value(node.expression, scope) if is_schema and not isinstance(node.this, exp.Func | exp.Paren) else None
+    if isinstance(node.expression, exp.Func):
+        return merge(_receiver(node, scope), value(node.expression, scope))
     if isinstance(node.expression, exp.Star):
         return record_of(Relation(projections.expand_star(node, scope)))
     field = scope.field(word_of(node.expression), CONSTANT)
     return member(value(node.this, scope), field.name or "", field.key or "")
 
 
+def _receiver(call: exp.Dot, scope: Scope) -> Node:
+    """What stands before the dot of a call is the function's schema, or the value whose method it is."""
+    parts = list(call.this.flatten()) if isinstance(call.this, exp.Dot) else [call.this]
+    if not all(isinstance(part, exp.Identifier) for part in parts):
+        return value(call.this, scope, "TRANSFORMATION")
+    name = tuple(map(word_of, parts))
+    if scope.dialect.name == "tsql":
+        is_method = function_name(call.expression) in _XML_METHODS
+    else:
+        is_method = scope.dialect.name == "duckdb" and any(
+            scope.alias_key(name[-1]) in source.relation.fields for source in scope.sources
+        )
+    return derive("TRANSFORMATION", [scope.column(name).node]) if is_method else CONSTANT
+
+
 def _subquery(node: Expr, scope: Scope) -> Node:
     relation = queries.query(node, scope)
     select = node.unnest() if isinstance(node, exp.Subquery) else node
     is_record = select.args.get("kind") == "STRUCT" or len(relation.items) > 1
-    return merge(record_of(relation) if is_record else merge(*relation.nodes()), relation.rows)
+    return with_rows(record_of(relation) if is_record else merge(*relation.nodes()), relation.rows)
 
 
 def _exists(node: exp.Exists, scope: Scope) -> Node | None:
@@ -141,12 +157,12 @@ def _struct(node: exp.Struct, scope: Scope) -> Node:
     return record_of(Relation([item for each in node.expressions for item in projections.project(each, scope)]))
 
 
-def _lambda(node: exp.Lambda, scope: Scope) -> Node:
-    inner = scope.child()
-    for parameter in node.expressions:
+def _lambda(node: Expr, scope: Scope) -> Node:
+    inner, is_lambda = scope.child(), isinstance(node, exp.Lambda)
+    for parameter in node.expressions if is_lambda else [node.expression]:
         field = scope.field(word_of(parameter), CONSTANT)
         inner.aliases[field.key or ""] = field
-    return value(node.this, inner)
+    return value([node.this, node.args.get("iterator"), node.args.get("condition")], inner, "TRANSFORMATION")
 
 
 def _star_argument(node: exp.Star, scope: Scope) -> Node:
@@ -222,6 +238,7 @@ _RESOLVERS: dict[type, Callable[[Any, Scope], Node | None]] = {
     exp.Exists: _exists,
     exp.Struct: _struct,
     exp.Lambda: _lambda,
+    exp.Comprehension: _lambda,
     exp.Star: _star_argument,
     exp.Columns: lambda node, scope: Doubt("COLUMNS(...) inside an expression is not expanded."),
 }

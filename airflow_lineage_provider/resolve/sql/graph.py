@@ -49,6 +49,11 @@ class Derived:
 
 Node = Read | Doubt | Derived
 CONSTANT = Derived("IDENTITY", False, ())
+UNSEEN = Doubt("")
+"""Rows from outside the script, such as a client's. Any input of the task may be their source."""
+
+
+SYSTEM_TABLE = "a system table"
 
 
 class Field(NamedTuple):
@@ -63,9 +68,12 @@ class Wildcard(NamedTuple):
     owner: str
     lookup: Callable[[str, str], Node]
     hidden: frozenset[str] = frozenset()
+    is_file: bool = False
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> Node:
+        if self.is_file:  # A file has no column edges, so none is missed.
+            return CONSTANT
         return Doubt(f"The columns of {self.owner} are unknown, so * cannot be expanded.")
 
 
@@ -95,10 +103,6 @@ class Relation:
     def find(self, name: str, key: str) -> Field | None:
         return self.fields.get(key) or ask(self.wildcards, name, key)
 
-    def base_column(self, name: str, key: str) -> str:
-        found = self.find(name, key)
-        return (found and isinstance(found.node, Read) and found.node.column) or name
-
     def nodes(self) -> list[Node]:
         return [item.node if isinstance(item, Field) else item.doubt for item in self.items]
 
@@ -117,7 +121,7 @@ def ask(wildcards: list[Wildcard], name: str, key: str) -> Field | None:
     candidates = [each for each in dict.fromkeys(wildcards) if key not in each.hidden]
     if not candidates:
         return None
-    if len(candidates) == 1:
+    if len(candidates) == 1 or all(each.owner == SYSTEM_TABLE for each in candidates):
         return Field(name, key, candidates[0].lookup(name, key))
     owners = list(dict.fromkeys(each.owner for each in candidates))
     if len(owners) > 5:
@@ -126,9 +130,12 @@ def ask(wildcards: list[Wildcard], name: str, key: str) -> Field | None:
 
 
 def compose(outer: EdgeKind, inner: EdgeKind) -> EdgeKind:
-    """The kind of a path: its outermost indirect step, or else its strongest direct one."""
+    """The kind of a path: its outermost indirect step, or else its strongest direct one.
+
+    What shapes nothing at one step shapes nothing further on.
+    """
     if outer not in _DIRECT_RANK:
-        return outer
+        return inner if inner == "REFERENCE" else outer
     return inner if _DIRECT_RANK.get(inner, 3) > _DIRECT_RANK[outer] else outer
 
 
@@ -155,6 +162,16 @@ def record_of(relation: Relation) -> Node:
     return Derived("TRANSFORMATION", False, tuple(relation.nodes()), relation)
 
 
+def with_rows(node: Node, rows: Node) -> Node:
+    """A value that is taken from a query, and so depends on which rows that has."""
+    if not (isinstance(node, Derived) and node.record):
+        return merge(node, rows)
+    items = [
+        item._replace(node=merge(item.node, rows)) if isinstance(item, Field) else item for item in node.record.items
+    ]
+    return Derived("IDENTITY", False, (node, rows), Relation(items))
+
+
 def member(node: Node, name: str, key: str) -> Node:
     """One field of a struct. Of a stored struct, lineage knows only the column."""
     if isinstance(node, Derived) and node.record and (field := node.record.find(name, key)):
@@ -167,17 +184,19 @@ def shaping(node: Derived) -> list[Node]:
 
 
 def _only_record(parts: tuple[Node, ...]) -> Relation | None:
-    record = None
+    """The fields of a value that is made of structs alone. As in an array, the first one gives the names."""
+    records = []
     for part in parts:
-        if not isinstance(part, Derived):
-            if isinstance(part, Read) and part.column is None:
-                continue
+        if isinstance(part, Derived) and part.record:
+            records.append(part.record)
+        elif not (isinstance(part, Derived) and part.kind not in _DIRECT_RANK):
             return None
-        if part.kind in _DIRECT_RANK:
-            if record or not part.record:
-                return None
-            record = part.record
-    return record
+    if len(records) < 2:
+        return records[0] if records else None
+    if any(record.wildcards or len(record.items) != len(records[0].items) for record in records):
+        return None
+    columns = zip(records[0].items, *[record.nodes() for record in records], strict=True)
+    return Relation([item._replace(node=merge(*nodes)) for item, *nodes in columns if isinstance(item, Field)])
 
 
 def leaves(root: Node) -> Iterator[tuple[Read | Doubt, EdgeKind, bool]]:

@@ -35,7 +35,7 @@ def tokenize(text: str, dialect: Dialect, has_parameters: bool = False) -> list[
                 return tokens
             found = match[kind]
             start, end = match.span(kind)
-            if kind == "word" or kind == "symbol":  # noqa: SIM109 (the hot path)
+            if kind == "word" or kind == "symbol":
                 tokens.append(Token(kind, found, found.upper(), start, end))
             elif kind == "block":
                 position = _comment_end(text, end, dialect.nested_comments)
@@ -133,10 +133,10 @@ def _pattern(dialect: Dialect, has_parameters: bool) -> re.Pattern[str]:
         "hole": rf"\w*(?:(?:{_HOLE})\w*)+",
         "number": r"\d+(?:\.\d*)?(?:[Ee][+-]?\d+)?(?![\w$])",
         "word": f"{sigil}{inner}+",
-        "parameter": rf"%\([^()\n]{{1,200}}\)[sd]|{marker}",
+        "parameter": rf"%\([^()\n]{{1,200}}\)[sd]|\?\d+|{marker}",
         "percent": "%%",
         "line": r"\\[^\n\r]*",
-        "symbol": r"::|:=|=>|[^\s\ufeff\u200b]",
+        "symbol": r"::|:=|=>|<->|->>?|[^\s\ufeff\u200b]",
     }
     choices = "|".join(f"(?P<{kind}>{form})" for kind, form in forms.items())
     return re.compile(rf"[\s\ufeff\u200b]*(?:{choices}|\Z)", re.DOTALL)

@@ -12,18 +12,33 @@ from airflow_lineage_provider.resolve.sql import queries, sources, writes
 from airflow_lineage_provider.resolve.sql.cursor import render
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import Relation, merge
-from airflow_lineage_provider.resolve.sql.lexer import Token
+from airflow_lineage_provider.resolve.sql.lexer import Token, tokenize
 from airflow_lineage_provider.resolve.sql.limits import (
     MAX_NESTING,
     MAX_STATEMENT_TOKENS,
     PARSER_NODES_PER_TOKEN,
     Unreadable,
 )
+from airflow_lineage_provider.resolve.sql.repairs import without_expression_at
 from airflow_lineage_provider.resolve.sql.rewrites import simplify
 from airflow_lineage_provider.resolve.sql.scope import Scope, Trace
 from airflow_lineage_provider.resolve.sql.session import Session
 
 _OPENERS, _CLOSERS = words("( [ { CASE"), words(") ] } END")
+_HARMLESS_CALLS = (
+    "pg_",
+    "setval",
+    "nextval",
+    "currval",
+    "lastval",
+    "set_config",
+    "current_",
+    "to_reg",
+    "txid_",
+    "json",
+)
+_MAX_REPAIRS = 6
+_TOO_MUCH_WORK = "The statement takes more than the limit of work to parse."
 _PREFIXES = words("NOT - + ~ ! PRIOR INTERVAL @ <")
 
 # sqlglot logs pieces of the text that it cannot read; here those become gaps.
@@ -37,14 +52,24 @@ def trace(tokens: list[Token], session: Session) -> Relation:
     if isinstance(tree, writes.WRITES):
         return writes.write(tree, scope)
     relation = queries.query(tree, scope)
+    if isinstance(tree, exp.Select) and not tree.args.get("from_") and session.dialect.is_postgres:
+        _note_calls(tree, session)
     relation = Relation(relation.items, merge(relation.rows, scope.trace.mentioned()))
     first = tree
     while isinstance(first, exp.SetOperation | exp.Subquery):
         first = first.this
-    if into := first.args.get("into"):
+    if isinstance(into := first.args.get("into"), exp.Into):
         name = sources.table_name(into.this, scope)
         writes.define(session.create(name, "TABLE", bool(into.args.get("temporary"))), [], relation, session)
     return relation
+
+
+def _note_calls(query: exp.Select, session: Session) -> None:
+    """`SELECT load_orders()` is how PostgreSQL users call a procedure that is written as a function."""
+    for item in query.expressions:
+        call = item.expression if isinstance(item, exp.Dot) else item
+        if isinstance(call, exp.Anonymous) and not call.name.lower().startswith(_HARMLESS_CALLS):
+            session.gap(f"The statement calls the function {call.name}, whose reads and writes are unknown.")
 
 
 @functools.cache
@@ -57,26 +82,43 @@ def _parse(tokens: list[Token], session: Session) -> tuple[exp.Expression, str]:
     tokens = simplify(tokens, session.dialect)
     if len(tokens) > MAX_STATEMENT_TOKENS:
         raise Unreadable(f"The statement has more than the limit of {MAX_STATEMENT_TOKENS:,} words and symbols.")
-    text, grammar = render(tokens), _grammar(session.dialect.name)
-    try:
-        parser = grammar.parser(max_nodes=1000 + PARSER_NODES_PER_TOKEN * len(tokens))
-        tree = parser.parse(grammar.tokenize(text), text)[0]
-    except sqlglot.ParseError as error:
-        raise Unreadable(_explain(error)) from None
-    except sqlglot.TokenError:
-        raise Unreadable("The statement cannot be parsed: a literal or a name is malformed.") from None
-    if tree is None or isinstance(tree, exp.Command):
-        raise Unreadable("The statement cannot be parsed: its form is not supported.")
-    return tree, text
+    grammar, first_fault = _grammar(session.dialect.name), None
+    for _ in range(_MAX_REPAIRS):
+        text = render(tokens)
+        try:
+            parser = grammar.parser(max_nodes=1000 + PARSER_NODES_PER_TOKEN * len(tokens))
+            tree = parser.parse(grammar.tokenize(text), text)[0]
+        except sqlglot.ParseError as error:
+            first_fault = first_fault or _explain(error)
+            place = None if first_fault == _TOO_MUCH_WORK else _place_of(error, text, session)
+            repaired = None if place is None else without_expression_at(tokens, place, session.dialect)
+            if repaired is None:
+                break
+            tokens = repaired
+            continue
+        except sqlglot.TokenError:
+            raise Unreadable("The statement cannot be parsed: a literal or a name is malformed.") from None
+        if tree is None or isinstance(tree, exp.Command):
+            raise Unreadable("The statement cannot be parsed: its form is not supported.")
+        if first_fault:
+            session.gap(f"{first_fault} The expression there is left out.")
+        return tree, text
+    raise Unreadable(first_fault)
+
+
+def _place_of(error: sqlglot.ParseError, text: str, session: Session) -> int | None:
+    """The index of the token at which parsing failed. The text is one line."""
+    column = error.errors[0].get("col") if error.errors else None
+    return len(tokenize(text[:column], session.dialect)) - 1 if column else None
 
 
 def _explain(error: sqlglot.ParseError) -> str:
     details = error.errors[0] if error.errors else {}
     description = str(details.get("description", ""))
     if description.startswith("Maximum"):
-        return "The statement takes more than the limit of work to parse."
+        return _TOO_MUCH_WORK
     near = f"{details.get('highlight') or ''}{details.get('end_context') or ''}"[:40]
-    return f"The statement cannot be parsed near: {near}" if near else "The statement cannot be parsed."
+    return f"The statement cannot be parsed near {near!r}." if near else "The statement cannot be parsed."
 
 
 def _check_nesting(tokens: list[Token]) -> None:

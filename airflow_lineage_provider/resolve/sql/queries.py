@@ -152,6 +152,8 @@ def select(node: Expr, scope: Scope) -> Relation:
             raise Unreadable(f"A query has more than the limit of {MAX_COLUMNS:,} columns.")
         if isinstance(each, exp.Alias) and isinstance(last := items[-1], Field) and last.key:
             aliases.setdefault(last.key, last)
+    if args.get("kind") == "VALUE" and isinstance(row := Relation(items).nodes()[0], Derived) and row.record:
+        items = projections.fields_of(row)
     result = Relation(projections.without(items, args.get("exclude") or [], scope))
     if scope.dialect.name == "sqlite":
         scope.aliases = aliases

@@ -15,7 +15,7 @@ from airflow_lineage_provider.model import (
     combine,
 )
 from airflow_lineage_provider.resolve.sql.dialects import is_unknown
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Doubt, Field, Node, Read, leaves
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, UNSEEN, Doubt, Field, Node, Read, leaves
 from airflow_lineage_provider.resolve.sql.session import Catalog, Session
 from airflow_lineage_provider.resolve.sql.tables import Table, Write
 
@@ -27,6 +27,7 @@ class Report:
         later = script.final_catalog or (script.catalog if script.catalog_is_later else None)
         self.final_catalog = Catalog(later, script, session.dialect)
         self.inputs: dict[DatasetId, Table] = {}
+        self.unseen: set[DatasetId] = set()
         self.lineage = Lineage(steps=session.steps)
 
     def build(self) -> Lineage:
@@ -42,8 +43,9 @@ class Report:
             writes = table.writes
             if table.dropped:
                 writes = [write for write in writes if write.items or write.rows is not CONSTANT]
-                is_noise = table.is_unconfirmed and (target in reused or session.occupant(table.path) is not table)
-                if not writes and (target in lasting or is_noise):
+                # `DROP IF EXISTS` before a name is used for scratch work only clears the way.
+                is_reused = table.is_name_reused or target in reused or session.occupant(table.path) is not table
+                if not writes and (target in lasting or (table.is_unconfirmed and is_reused)):
                     continue
             if not (table.dropped and target in lasting):
                 lineage.outputs.append(self._output(table, target))
@@ -100,7 +102,9 @@ class Report:
         for column, root in [*roots, (None, write.rows)]:
             for leaf, kind, masking in leaves(root):
                 if isinstance(leaf, Doubt):
-                    if kind != "REFERENCE":
+                    if leaf is UNSEEN:
+                        self.unseen.add(target)
+                    elif kind != "REFERENCE":
                         self.session.gap(leaf.message, write.statement)
                 elif source := self._input(leaf):
                     sources[source] = None
@@ -125,8 +129,8 @@ class Report:
         statement, relation = result
         names = [item.name if isinstance(item, Field) else None for item in relation.items]
         items = list(relation.items)
-        if len(target.columns) == len(items) and not relation.wildcards:
-            items = [Field(each.name, None, node) for each, node in zip(target.columns, relation.nodes(), strict=True)]
+        if listed := self.session.script.result_columns:
+            items = [Field(*pair) for pair in zip(listed, listed, relation.by_position(len(listed)), strict=False)]
         elif not target.columns and all(names):
             dataset.columns = [Column(name) for name in names if name]
         self._draw(Write(statement, items, relation.rows), target.id)
@@ -138,5 +142,5 @@ class Report:
         lineage.column_edges = [
             edge for edge in lineage.column_edges if edge.kind != "REFERENCE" or edge[:3] not in used
         ]
-        fed = {flow.target for flow in lineage.flows if flow.sources}
+        fed = {flow.target for flow in lineage.flows if flow.sources} | self.unseen
         lineage.flows = [flow for flow in lineage.flows if flow.sources or flow.target not in fed]

@@ -2,9 +2,279 @@
 
 from __future__ import annotations
 
-from airflow_lineage_provider.resolve.sql.dialects import Dialect
-from airflow_lineage_provider.resolve.sql.lexer import Token
+import re
+from collections.abc import Callable
+
+from airflow_lineage_provider.resolve.sql.cursor import Cursor
+from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, Dialect, words
+from airflow_lineage_provider.resolve.sql.lexer import Token, made, unquote
+
+_PLAIN_STRING = re.compile(r"'[^\\\n\r]*'")
+_NOT_PLAIN = re.compile(r"['\\\n\r]")
+_CONSTANT_WORDS = words(f"NULL TRUE FALSE DEFAULT DATE TIMESTAMP {PARAMETER}")
+_STATEMENT_OPTIONS = words("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE")
+_BEFORE_QUERY = words("( ) UNION ALL EXCEPT INTERSECT DISTINCT")
+_AFTER_FROM = words("WHERE GROUP HAVING ORDER LIMIT QUALIFY UNION EXCEPT INTERSECT SELECT SET WHEN")
+_TABLE_HINTS = words("NOLOCK TABLOCK TABLOCKX HOLDLOCK UPDLOCK ROWLOCK PAGLOCK XLOCK SERIALIZABLE READPAST INDEX")
+_JOIN_KINDS = words("CROSS NATURAL LEFT RIGHT FULL OUTER SEMI ANTI ASOF ARRAY POSITIONAL")
+
+Rule = Callable[[Cursor, list[Token]], "list[Token] | None"]
+"""Called after its word, with the output so far. Gives what replaces the tokens that it stepped over, or None."""
 
 
 def simplify(tokens: list[Token], dialect: Dialect) -> list[Token]:
-    return tokens
+    cursor, output = Cursor(tokens, dialect), []
+    index, size = 0, len(tokens)
+    while index < size:
+        token = tokens[index]
+        index += 1
+        if rule := _RULES.get(token.word):
+            cursor.position = index
+            if (not output or output[-1].word != ".") and (replacement := rule(cursor, output)) is not None:
+                output += replacement
+                index = cursor.position
+                continue
+        elif token.kind == "string" and not _PLAIN_STRING.fullmatch(token.text):
+            # The many ways to quote are a source of faults, and only a plain string can matter to lineage.
+            text = "'" + _NOT_PLAIN.sub(" ", unquote(token, dialect)[:1000]) + "'"
+            token = Token("string", text, "", -1, -2)
+        output.append(token)
+    return _with_plain_joins(output)
+
+
+def _with_plain_joins(tokens: list[Token]) -> list[Token]:
+    """Make a JOIN without a condition a CROSS JOIN: the parser's time doubles with each that might nest."""
+    levels: list[list[int]] = [[]]
+    bare: list[int] = []
+    for index, token in enumerate(tokens):
+        word = token.word
+        if word == "JOIN":
+            levels[-1].append(index)
+        elif word == "(":
+            levels.append([])
+        elif word == ")" and len(levels) > 1:
+            bare += levels.pop()
+        elif (
+            levels[-1]
+            and word in ("ON", "USING")
+            and tokens[index + 1 : index + 2]
+            and tokens[index + 1].word not in ("CONFLICT", "DUPLICATE")
+        ):
+            levels[-1].pop()
+        elif levels[-1] and word in _AFTER_FROM:
+            bare += levels[-1]
+            levels[-1] = []
+    chosen = {index for index in bare + levels[0] if not {tokens[index - 1].word, tokens[index - 2].word} & _JOIN_KINDS}
+    if not chosen:
+        return tokens
+    output: list[Token] = []
+    for index, token in enumerate(tokens):
+        if index in chosen:
+            output[-1:] = made("CROSS") if output[-1].word == "INNER" else [output[-1], *made("CROSS")]
+        output.append(token)
+    return output
+
+
+def _is_constant(tokens: list[Token]) -> bool:
+    return all(each.kind in ("string", "number", "symbol") or each.word in _CONSTANT_WORDS for each in tokens)
+
+
+def _values(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Rows of constants say nothing: keep the first, for its width."""
+    if cursor.take(PARAMETER):  # psycopg2's execute_values
+        return made("VALUES ( NULL )")
+    if cursor.word != "(" or (output and output[-1].word == "="):
+        return None
+    rows = []
+    while cursor.word == "(":
+        rows.append(cursor.group().tokens)
+        if cursor.peek(1).word != "(" or not cursor.take(","):
+            break
+    if len(rows) < 2:
+        return None
+    kept = made("VALUES")
+    for row in rows[:1] + [row for row in rows[1:] if not _is_constant(row)]:
+        kept += made("(") + simplify(row, cursor.dialect) + made(") ,")
+    return kept[:-1]
+
+
+def _in(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    is_pivot = any(token.word == "FOR" for token in output[-4:])
+    if cursor.word != "(" or is_pivot or not _is_constant([cursor.peek(ahead) for ahead in range(1, 40)]):
+        return None
+    return made("IN ( NULL )") if _is_constant(cursor.group().tokens) else None
+
+
+def _parameter(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    before = output[-1].word if output else ""
+    if before in ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL", "ZONE", "ESCAPE", "SEPARATOR"):
+        return [Token("string", "'1'", "", -1, -2)]
+    return made("1") if before in ("TOP", "FIRST", "NEXT") else None
+
+
+def _colon(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """psql's `:'name'` and Oracle's `:1`."""
+    colon, after = cursor.peek(-1), cursor.peek()
+    if after.start != colon.end or (
+        output and output[-1].end == colon.start and output[-1].word not in words("( , = < >")
+    ):
+        return None
+    if after.kind in ("string", "number") or (after.kind == "quoted" and cursor.dialect.is_postgres):
+        cursor.next()
+        return [Token("word", PARAMETER, PARAMETER, -1, -2)]
+    return None
+
+
+def _replace(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    if output:
+        return None
+    cursor.take_any(_STATEMENT_OPTIONS)
+    cursor.take("INTO")
+    return made("INSERT OR REPLACE INTO")
+
+
+def _verb(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Take the options off INSERT, UPDATE, DELETE and MERGE."""
+    verb, dialect = cursor.peek(-1), cursor.dialect.name
+    if verb.word == "DELETE" and dialect == "oracle" and output and cursor.take("WHERE"):
+        condition = simplify(cursor.until(("WHEN",)).tokens, cursor.dialect)
+        return made("WHEN MATCHED AND") + condition + made("THEN DELETE")
+    if output and output[-1].word not in ("(", ")"):
+        return None
+    if dialect == "mysql":
+        cursor.take_any(_STATEMENT_OPTIONS)
+    if dialect == "tsql" and cursor.take("TOP"):
+        cursor.group()
+        cursor.take("PERCENT")
+    if verb.word == "UPDATE" and cursor.take("OR"):
+        cursor.next()
+    cursor.take("WITH", "SCHEMA", "EVOLUTION")
+    if verb.word == "DELETE" and dialect in ("tsql", "mysql"):
+        return [verb, *_delete_targets(cursor)]
+    if verb.word == "UPDATE" and cursor.word == "(":  # The parser wants an alias.
+        inside = simplify(cursor.group().tokens, cursor.dialect)
+        return [verb, *made("("), *inside, *made(") AS changed" if cursor.word == "SET" else ")")]
+    if verb.word == "INSERT" and cursor.word == "OVERWRITE" and cursor.peek(1).word in ("INTO", "ALL", "FIRST"):
+        cursor.next()
+        return [verb, *made("OVERWRITE TABLE")] if cursor.take("INTO") else [verb]
+    return [verb]
+
+
+def _delete_targets(cursor: Cursor) -> list[Token]:
+    """Turn `DELETE FROM t FROM ...` and `DELETE t.* FROM ...` into `DELETE t FROM ...`."""
+    start = cursor.position
+    cursor.take("FROM")
+    targets = cursor.until(("FROM", "WHERE", "USING")).tokens
+    if cursor.word != "FROM":
+        cursor.position = start
+        return []
+    following = [token.word for token in targets[1:]] + [""]
+    return [token for token, after in zip(targets, following, strict=False) if "*" not in (token.word, after)]
+
+
+def _using(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    if cursor.word in ("<", ">"):  # ORDER BY x USING <
+        cursor.take_any(("<", ">", "="))
+        return []
+    if cursor.word == "(" and cursor.dialect.is_postgres and not any(each.word == "MERGE" for each in output[-12:]):
+        keys = cursor.group().tokens
+        is_aliased = not Cursor(keys, cursor.dialect).at_query() and cursor.take("AS") and cursor.next()
+        return made("USING (") + keys + made(")") if is_aliased else None
+    if not any(token.word == "MERGE" for token in output[-12:]):
+        return None
+    # The parser takes a join as the source of a MERGE only in brackets.
+    start, clause, last_on = cursor.position, cursor.until(("WHEN",)), 0
+    if not Cursor(clause.tokens, cursor.dialect).seek("JOIN"):
+        return None
+    while clause.seek("ON"):
+        last_on = clause.position - 1
+    cursor.position = start + last_on
+    return made("USING (") + simplify(clause.tokens[:last_on], cursor.dialect) + made(")")
+
+
+def _arrow(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Among a function's arguments, the parser takes the JSON operator for a lambda."""
+    dialect = cursor.dialect.name
+    is_json = dialect in ("postgres", "mysql", "sqlite", "") or (dialect == "duckdb" and cursor.peek().kind == "string")
+    return made("||") if is_json and dialect != "mysql" else made("+") if is_json else None
+
+
+def _equals(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """T-SQL's `SET x += 1`"""
+    if cursor.dialect.name == "tsql" and len(output) > 2 and output[-1].word in ("+", "-", "*", "/", "|", "&"):
+        operator = output.pop()
+        start = len(output) - (3 if output[-2].word == "." else 1)
+        return [*made("="), *output[start:], operator]
+    return None
+
+
+def _with(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """T-SQL's table hints"""
+    is_hint = cursor.dialect.name == "tsql" and cursor.word == "(" and output and output[-1].word != ")"
+    return [] if is_hint and cursor.peek(1).word in _TABLE_HINTS and cursor.group() else None
+
+
+def _method(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """T-SQL's `(SELECT ... FOR XML ...).value(...)`, whose columns the parser would lose."""
+    if cursor.dialect.name == "tsql" and output and output[-1].word == ")" and cursor.peek(1).word == "(":
+        cursor.next()
+        cursor.group()
+        return []
+    return None
+
+
+def _table(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """`TABLE t` is a query."""
+    before = output[-1].word if output else "("
+    if cursor.dialect.name == "snowflake" and cursor.word == "(" and cursor.peek(2).word == ")":
+        return made("IDENTIFIER")
+    is_after_target = len(output) > 2 and output[0].word == "INSERT" and before not in ("INTO", "OVERWRITE")
+    is_query = cursor.word != "(" and (before in _BEFORE_QUERY or is_after_target)
+    return made("SELECT * FROM") if is_query and cursor.dialect.name != "bigquery" else None
+
+
+def _dropping(*sequence: str, group: bool = False, instead: str = "") -> Rule:
+    """Take out a clause that bears on no lineage. In the sequence, `?` stands for any one token."""
+
+    def rule(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+        if any(word != "?" and cursor.peek(ahead).word != word for ahead, word in enumerate(sequence)):
+            return None
+        cursor.position += len(sequence)
+        if group and not cursor.group():
+            return None
+        return made(instead)
+
+    return rule
+
+
+def _log_errors(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    if not cursor.take("ERRORS"):
+        return None
+    cursor.rest()
+    return []
+
+
+_RULES: dict[str, Rule] = {
+    "VALUES": _values,
+    "IN": _in,
+    PARAMETER: _parameter,
+    ":": _colon,
+    "REPLACE": _replace,
+    "UPSERT": _replace,
+    "INSERT": _verb,
+    "UPDATE": _verb,
+    "DELETE": _verb,
+    "MERGE": _verb,
+    "TABLE": _table,
+    "OVERRIDING": _dropping("?", "VALUE"),
+    "CURRENT": _dropping("OF", "?", instead="TRUE"),
+    "OPTION": _dropping(group=True),
+    "LOG": _log_errors,
+    "REMOVE": _dropping("DUPLICATES", instead="WHEN NOT MATCHED THEN INSERT ROW"),
+    "USING": _using,
+    "WITH": _with,
+    "->": _arrow,
+    "->>": _arrow,
+    "=": _equals,
+    ".": _method,
+}

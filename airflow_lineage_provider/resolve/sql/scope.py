@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, Name, Word, is_unknown
+from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, UNREAD, Name, Word, is_unknown
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
     Doubt,
@@ -155,7 +155,7 @@ class Scope:
         key, scopes = dialect.columns.key(name), self.chain()
         if is_unknown(name):
             doubt = Doubt("A column's name holds a variable or a masked part.")
-            return Field(None, None, CONSTANT if name == PARAMETER else doubt)
+            return Field(None, None, CONSTANT if name in (PARAMETER, UNREAD) else doubt)
         variable = self.session.variables.get(name.lower())
         if len(whole_name) > 1 and not dialect.structs:
             if variable or whole_name[-1].text.lower() in ("nextval", "currval"):

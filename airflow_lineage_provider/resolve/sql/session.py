@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
+
 from airflow_lineage_provider.dataset_names import table_id
 from airflow_lineage_provider.facts import CatalogTable, SqlScript
 from airflow_lineage_provider.model import Column, DatasetId, DatasetKind, Gap
+from airflow_lineage_provider.resolve.sql.cursor import parse_name
 from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, UNKNOWN, Dialect, Name, is_unknown
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Item, Node, Read, Relation
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, SYSTEM_TABLE, Item, Node, Read, Relation
+from airflow_lineage_provider.resolve.sql.lexer import Token
+from airflow_lineage_provider.resolve.sql.limits import MAX_CPU_SECONDS, Unreadable
 from airflow_lineage_provider.resolve.sql.tables import Path, Statement, Table, Write
 
 _TEMPORARY_SCHEMAS = {
@@ -54,8 +60,13 @@ class Session:
         self.path_after_commit: list[str] | None = None
         self.statement = Statement("", 0)
         self.steps = 0
+        self.deadline = time.thread_time() + MAX_CPU_SECONDS
+        self.depth = 0
         self.in_block = False
-        """In procedural code, where a statement may not run and `SELECT INTO` sets variables."""
+        """In procedural code, where `SELECT INTO` sets variables."""
+        self.in_branch = False
+        """The statement may not run, so what it would replace still counts."""
+        self.prepared: dict[str, list[Token]] = {}
         self.variables: dict[str, Node] = {}
         self.constants: dict[str, str] = {}
         """The text of variables that were set to a literal."""
@@ -78,8 +89,26 @@ class Session:
         message = "".join(char if char.isprintable() else " " for char in message[:_MAX_SUBJECT])
         self.gaps.append(Gap(message, text[:_MAX_SUBJECT] or None, number))
 
+    def attempt(self, action: Callable[[], object]) -> None:
+        """A failure costs only this action's lineage."""
+        try:
+            action()
+        except Unreadable as error:
+            self.gap(str(error))
+        except RecursionError:
+            self.gap("The statement is nested too deeply to be read.")
+        except Exception as error:
+            self.gap(f"The statement has a form that could not be traced ({type(error).__name__}).")
+
+    def with_constants(self, name: Name) -> Name:
+        """Resolve `IDENTIFIER($variable)`."""
+        text = (
+            self.constants.get(name[0].text.removeprefix(UNKNOWN).lower()) if name[0].text.startswith(UNKNOWN) else None
+        )
+        return parse_name(text, self.dialect) if text and len(name) == 1 else name
+
     def spell(self, name: Name) -> list[str]:
-        return [self.dialect.tables.spell(*word) for word in name]
+        return [self.dialect.tables.spell(*word) for word in self.with_constants(name)]
 
     def find(self, name: Name, if_exists: bool = False) -> Table:
         """The table that a name means now. One that nothing is known of is taken to exist."""
@@ -97,36 +126,39 @@ class Session:
             if table and not table.dropped:
                 return table
             if not table and (entry := self.catalog.get(path)):
-                return self._add(self.catalog.path_of(entry), entry)
+                return self.add(self.catalog.path_of(entry), entry)
         if self._is_system(parts):
-            return Table((None, None, parts[-1]), None, self.dialect.columns)
+            layout: list[Column | None] = [] if parts[-1].lower() == "dual" else [None]
+            return Table((None, None, SYSTEM_TABLE), None, self.dialect.columns, layout)
         if if_exists and self.catalog.is_read and not self.script.catalog_is_later:
             return Table((None, None, parts[-1]), None, self.dialect.columns)
         if len(paths) > 1:
             self.gap(f"Table {parts[-1]} may be in any schema of the search path: {', '.join(self.search_path)}.")
             return Table((None, None, parts[-1]), None, self.dialect.columns)
-        return self._add(paths[0])
+        return self.add(paths[0])
 
     def create(self, name: Name, kind: DatasetKind, temporary: bool = False, if_missing: bool = False) -> Table:
         parts = self.spell(name)
         if temporary or self._is_temporary(parts):
             earlier = self._temporary.get(self.dialect.tables.key(parts[-1]))
-            table = earlier if earlier and if_missing else self._add_temporary(parts[-1])
+            table = earlier if earlier and (if_missing or self.in_branch) else self._add_temporary(parts[-1])
             table.created = True
             return table
         path = self._paths(parts)[0]
         earlier, entry = self._by_key.get(self.catalog.key(path)), self.catalog.get(path)
         is_later = self.script.catalog_is_later
+        if self.in_branch and earlier and earlier.created and not earlier.dropped:
+            return earlier
         if if_missing and not (earlier and earlier.dropped):
             if earlier or entry:
-                return earlier or self._add(self.catalog.path_of(entry) if entry else path, entry)
+                return earlier or self.add(self.catalog.path_of(entry) if entry else path, entry)
             if not self.catalog.is_read:
-                table = self._add(path)
+                table = self.add(path)
                 table.kind = kind
                 return table
         if earlier:
             self._retire(earlier)
-        table = self._add(self.catalog.path_of(entry) if entry else path)
+        table = self.add(self.catalog.path_of(entry) if entry else path)
         table.kind, table.created = kind, True
         table.lifecycle = "OVERWRITE" if earlier or (entry and not is_later) else "CREATE"
         return table
@@ -173,10 +205,10 @@ class Session:
     def write(self, table: Table, items: list[Item], rows: Node, replaces_values: bool = False) -> None:
         if table.lifecycle == "TRUNCATE" and (items or rows is not CONSTANT):
             table.lifecycle = "OVERWRITE"
-        table.write(Write(self.statement, items, rows), replaces_values and not self.in_block)
+        table.write(Write(self.statement, items, rows), replaces_values and not self.in_branch)
 
     def truncate(self, table: Table) -> None:
-        if not self.in_block:
+        if not self.in_branch:
             table.empty()
         self.write(table, [], CONSTANT)
         if not table.created:
@@ -220,7 +252,7 @@ class Session:
             return is_system_name or any(part.lower() in self.dialect.system_schemas for part in parts[:-1])
         return name == "dual" or name.startswith(self.dialect.system_prefixes)
 
-    def _add(self, path: Path, entry: CatalogTable | None = None) -> Table:
+    def add(self, path: Path, entry: CatalogTable | None = None) -> Table:
         path = self.catalog.stored_schema(path) or path
         table = Table(path, self._name(path), self.dialect.columns, entry=entry)
         if entry:
@@ -232,6 +264,8 @@ class Session:
         return table
 
     def _add_temporary(self, name: str) -> Table:
+        if self.search_path and (earlier := self.occupant((self.database, self.search_path[0], name))):
+            earlier.is_name_reused = True
         table = self._temporary[self.dialect.tables.key(name)] = Table((None, None, name), None, self.dialect.columns)
         return table
 

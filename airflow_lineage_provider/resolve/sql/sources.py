@@ -80,6 +80,10 @@ def is_named(node: Expr) -> bool:
 
 
 def _source(node: Expr, scope: Scope) -> Source:
+    if isinstance(node, exp.Final):
+        return _aliased(_source(node.this, scope), node.this, scope)
+    if isinstance(node, exp.Pivot | exp.AtIndex) and scope.dialect.name == "redshift":
+        return table_functions.navigated(node, scope)
     if isinstance(node, exp.Table) and (file := locations.queried_file(node, scope.session)):
         return Source((), scope.session.read(file), file)
     if is_named(node):
@@ -90,7 +94,7 @@ def _source(node: Expr, scope: Scope) -> Source:
         # Only LATERAL lets a subquery see its neighbours.
         sees_neighbours = scope.dialect.name == "duckdb" or not isinstance(node.this, exp.Query)
         return Source((), queries.query(node.this, scope if sees_neighbours else scope.parent or scope))
-    if isinstance(node, exp.Values | exp.Query):
+    if isinstance(node, exp.Values | exp.Query | exp.Pivot):
         return Source((), queries.query(node, scope))
     if node.key == "matchrecognize":
         return Source((), pivots.match_recognize(queries.query(node.this, scope), node, scope))
@@ -151,7 +155,8 @@ def _tables_named_in(node: Expr) -> list[str]:
 def _join(join: exp.Join, scope: Scope, first_item: int) -> None:
     sources_before, items_before = len(scope.sources), len(scope.star)
     add_source(join.this, scope)
-    args = join.args
+    args, only_filters = join.args, join.kind in ("SEMI", "ANTI")
+    left_items = scope.star[:items_before] if only_filters else []
     if args.get("using") or join.method == "NATURAL":
         left = Relation(scope.star[first_item:items_before])
         right = Relation(scope.star[items_before:])
@@ -159,7 +164,7 @@ def _join(join: exp.Join, scope: Scope, first_item: int) -> None:
             names = _common_names(left, right, scope)
         else:
             names = [scope.field(word_of(each), merge()) for each in args["using"]]
-        keys = [_merged(each, left, right, join.side, scope) for each in names]
+        keys = [_merged(each, left, right, "LEFT" if only_filters else join.side, scope) for each in names]
         hidden = frozenset(each.key or "" for each in keys)
         rest = projections.hide(right.items, hidden)
         if scope.dialect.name in ("sqlite", "duckdb"):  # These leave the key in its place.
@@ -169,8 +174,8 @@ def _join(join: exp.Join, scope: Scope, first_item: int) -> None:
         else:
             scope.star[first_item:] = [*keys, *projections.hide(left.items, hidden), *rest]
     scope.rows += [expressions.value(args[key], scope, "JOIN") for key in ("on", "match_condition") if args.get(key)]
-    if join.kind in ("SEMI", "ANTI") and not args.get("using"):
-        del scope.sources[sources_before:], scope.star[items_before:]
+    if only_filters:
+        scope.sources, scope.star = scope.sources[:sources_before], left_items
     if args.get("pivots"):
         _replace_all(pivots.apply(Relation(scope.star), args["pivots"], scope), args["pivots"], scope)
 

@@ -2,39 +2,210 @@
 
 from __future__ import annotations
 
-from airflow_lineage_provider.resolve.sql import ddl, parsing
+import re
+import time
+from collections.abc import Callable
+
+from airflow_lineage_provider.resolve.sql import alter, context, ddl, procedural, transfers, views
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
-from airflow_lineage_provider.resolve.sql.lexer import tokenize
-from airflow_lineage_provider.resolve.sql.limits import Unreadable
+from airflow_lineage_provider.resolve.sql.dialects import is_unknown, words
+from airflow_lineage_provider.resolve.sql.graph import UNSEEN
+from airflow_lineage_provider.resolve.sql.lexer import Token, made, tokenize
+from airflow_lineage_provider.resolve.sql.limits import MAX_BLOCK_NESTING, MAX_CPU_SECONDS, Unreadable
 from airflow_lineage_provider.resolve.sql.session import Session
+from airflow_lineage_provider.resolve.sql.splitter import split, without_client_syntax
 from airflow_lineage_provider.resolve.sql.tables import Statement
 
-_HANDLERS = {
-    "CREATE": ddl.create,
-    "DROP": ddl.drop,
-    "TRUNCATE": ddl.truncate,
-    "ALTER": ddl.alter,
-    "RENAME": ddl.rename,
-    "REFRESH": ddl.refresh,
-}
+_QUERIES = words("SELECT WITH VALUES TABLE FROM ( INSERT UPDATE DELETE MERGE REPLACE UPSERT PIVOT UNPIVOT")
+_WITHOUT_LINEAGE = words(
+    "ABORT ANALYSE ANALYZE ATTACH BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMPUTE DBCC DEALLOCATE DEFINE "
+    "DENY DESC DESCRIBE DETACH DISCARD FLUSH FSCK GET GOTO GRANT INSTALL INVALIDATE ITERATE KILL LEAVE LIST LISTEN "
+    "LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PROMPT PURGE QUIT RAISE RAISERROR REASSIGN REINDEX RELEASE "
+    "REM REMARK REMOVE REORG REPAIR RESIGNAL REVOKE RM SAVE SAVEPOINT SECURITY SHOW SIGNAL SPOOL START SUMMARIZE "
+    "THROW UNCACHE UNDROP UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER ADD"
+)
+_SUBSTITUTION = re.compile(r"\$\{(?:(?:hiveconf|hivevar|spark|sparkconf|var):)?([\w.]+)\}")
+_MAX_SUBSTITUTED = 1000
 
 
 def run_script(text: str, session: Session) -> None:
-    script = Cursor(tokenize(text, session.dialect, session.script.has_parameters), session.dialect)
-    while script:
-        cursor = script.until((";",))
-        script.next()
-        if not cursor:
-            continue
-        session.statement = Statement(text[cursor.tokens[0].start : cursor.tokens[-1].end], session.steps)
+    text = without_client_syntax(text, session.dialect)
+    block = procedural.Block(session)
+    for tokens in split(text, session.dialect, session.script.has_parameters):
+        session.statement = Statement(text[tokens[0].start : tokens[-1].end], session.steps)
+        if time.thread_time() > session.deadline:
+            session.gap(f"The script took more than the limit of {MAX_CPU_SECONDS:g} s. The rest of it was not read.")
+            return
         session.steps += 1
         session.counted = None
-        try:
-            if cursor.word in _HANDLERS:
-                _HANDLERS[cursor.next().word](cursor, session)
-            elif cursor.word not in ("BEGIN", "COMMIT", "ANALYZE", "GRANT"):
-                session.result = session.statement, parsing.trace(cursor.tokens, session)
-        except Unreadable as error:
-            session.gap(str(error))
-        except Exception as error:
-            session.gap(f"The statement could not be traced ({type(error).__name__}).")
+        session.attempt(lambda: _run_in_block(tokens, block))  # noqa: B023 (it is called at once)
+
+
+def _run_in_block(tokens: list[Token], block: procedural.Block) -> None:
+    session = block.session
+    if tokens[-1].kind == "unclosed":
+        raise Unreadable("A quote is never closed, so the rest of the text cannot be read.")
+    if session.dialect.substitutes_variables and "${" in session.statement.text:
+        text = _SUBSTITUTION.sub(lambda match: _substitute(match, session), session.statement.text)
+        tokens = tokenize(text, session.dialect)
+    cursor = Cursor(tokens, session.dialect)
+    block.enter(cursor)
+    if cursor:
+        _run(cursor, session)
+
+
+def _substitute(match: re.Match[str], session: Session) -> str:
+    value = session.constants.get(match[1].lower())
+    return value if value is not None and len(value) <= _MAX_SUBSTITUTED else match[0]
+
+
+def _run(cursor: Cursor, session: Session) -> None:
+    word = cursor.word
+    if cursor.peek().kind == "line":
+        _client_command(cursor.next().text[1:], session)
+    elif word == "UPDATE" and cursor.peek(1).word == "STATISTICS":
+        return
+    elif word == "INSERT" and session.dialect.name == "tsql" and (cursor.holds("EXEC") or cursor.holds("EXECUTE")):
+        cursor.take_any(("INSERT", "INTO"))
+        session.write(session.find(cursor.name()), [], UNSEEN)
+        _call(cursor, session)
+    elif word in _QUERIES:
+        procedural.run_query(cursor, session)
+    elif word in _HANDLERS:
+        cursor.next()
+        _HANDLERS[word](cursor, session)
+    elif word in _WITHOUT_LINEAGE:
+        return
+    elif is_unknown(word):
+        raise Unreadable("The statement is a variable or is masked.")
+    elif session.in_block or word.startswith(("SP_", "XP_")):
+        _call(cursor, session)
+    else:
+        raise Unreadable(f"A statement that begins with {cursor.peek().text[:40]} is not understood.")
+
+
+def _run_inner(text: str, session: Session, is_block: bool) -> None:
+    """Run the SQL in a string literal."""
+    if is_unknown(text) and not text.strip("* "):
+        raise Unreadable("The statement's body is masked.")
+    if session.depth >= MAX_BLOCK_NESTING:
+        raise Unreadable(f"Blocks are nested deeper than the limit of {MAX_BLOCK_NESTING} levels.")
+    outer = session.in_block, session.in_branch, session.variables
+    session.in_block, session.variables = is_block, dict(session.variables)
+    session.depth += 1
+    try:
+        run_script(text, session)
+    finally:
+        session.depth -= 1
+        session.in_block, session.in_branch, session.variables = outer
+        session.counted = None
+
+
+def _do(cursor: Cursor, session: Session) -> None:
+    if not session.dialect.is_postgres:  # MySQL's DO evaluates an expression.
+        return
+    body, language = None, "plpgsql"
+    while cursor:
+        if cursor.take("LANGUAGE"):
+            language = cursor.identifier().text.lower()
+        elif (body := cursor.string()) is None:
+            raise Unreadable("The DO block has no body.")
+    if language != "plpgsql":
+        raise Unreadable(f"The DO block is in {language}, which is not read.")
+    _run_inner(body or "", session, is_block=True)
+
+
+def _execute(cursor: Cursor, session: Session) -> None:
+    if prepared := session.prepared.get(cursor.word):
+        procedural.run_query(Cursor(prepared, cursor.dialect), session)
+        return
+    is_dynamic = cursor.take("IMMEDIATE") or cursor.take("SP_EXECUTESQL") or cursor.take("SYS", ".", "SP_EXECUTESQL")
+    is_dynamic = is_dynamic or cursor.word == "(" or cursor.peek().kind == "string" or session.dialect.is_postgres
+    if not is_dynamic:
+        _call(cursor, session)
+        return
+    source = cursor.group() if cursor.word == "(" else cursor.until(("USING", "INTO", ","))
+    text = source.string()
+    if text is None or source:
+        raise Unreadable("The statement runs dynamic SQL, whose text is made at run time.")
+    _run_inner(text, session, is_block=False)
+
+
+def _call(cursor: Cursor, session: Session) -> None:
+    cursor.seek("EXEC") or cursor.seek("EXECUTE")
+    if cursor.peek(1).word == "=":  # its return code
+        cursor.position += 2
+    name = ".".join(word.text for word in cursor.name()) if cursor.peek().kind in ("word", "quoted") else ""
+    if name.lower().rpartition(".")[2] == "sp_rename":
+        alter.sp_rename(cursor, session)
+    elif not name.lower().startswith(("dbms_output.", "dbms_stats.", "raise_application_error")):
+        raise Unreadable(f"The statement calls the procedure {name[:200]}, whose reads and writes are unknown.")
+
+
+def _prepare(cursor: Cursor, session: Session) -> None:
+    name = cursor.next().word
+    if cursor.seek("AS") or cursor.seek("FROM"):
+        text = cursor.string()
+        tokens = cursor.rest().tokens if text is None else tokenize(text, cursor.dialect)
+        if tokens and tokens[0].word in _QUERIES:
+            session.prepared[name] = tokens
+
+
+def _explain(cursor: Cursor, session: Session) -> None:
+    """Only with ANALYZE does the statement run."""
+    options = Cursor([], cursor.dialect) if cursor.at_query() else cursor.group()
+    runs = options.seek("ANALYZE") and options.word not in ("FALSE", "OFF")
+    if {"ANALYZE", "ANALYSE"} & set(cursor.take_any(("ANALYZE", "ANALYSE", "VERBOSE"))) or runs:
+        _run(cursor, session)
+        session.counted = session.result = None
+
+
+def _cache(cursor: Cursor, session: Session) -> None:
+    """Spark's `CACHE TABLE name AS query` makes a temporary view."""
+    cursor.take("LAZY")
+    if cursor.take("TABLE") and cursor.holds("SELECT"):
+        ddl.create(Cursor(made("TEMP VIEW") + cursor.rest().tokens, cursor.dialect), session)
+
+
+def _client_command(line: str, session: Session) -> None:
+    """A backslash command of psql."""
+    cursor = Cursor(tokenize(line, session.dialect), session.dialect)
+    command = cursor.next().word
+    if command == "COPY":
+        transfers.copy(cursor.until((";",)), session)
+    elif command in ("C", "CONNECT") and cursor:
+        name = line.split()[1].strip("\"';")
+        session.database = name if re.fullmatch(r"\w[\w-]*", name) else None
+    elif command in ("I", "IR", "INCLUDE", "INCLUDE_RELATIVE", "GEXEC", "!"):
+        raise Unreadable(f"psql's \\{command.lower()} runs statements that are not in the text.")
+
+
+_HANDLERS: dict[str, Callable[[Cursor, Session], None]] = {
+    "ALTER": alter.alter,
+    "BULK": transfers.bulk_insert,
+    "CACHE": _cache,
+    "CALL": _call,
+    "COMMENT": alter.comment,
+    "COMMIT": context.end_transaction,
+    "COPY": transfers.copy,
+    "CREATE": ddl.create,
+    "DO": _do,
+    "DROP": ddl.drop,
+    "EXEC": _execute,
+    "EXECUTE": _execute,
+    "EXPLAIN": _explain,
+    "EXPORT": transfers.export_data,
+    "FETCH": procedural.fetch,
+    "LOAD": transfers.load_data,
+    "OPEN": procedural.open_cursor,
+    "PREPARE": _prepare,
+    "PUT": transfers.put,
+    "REFRESH": views.refresh,
+    "RENAME": alter.rename,
+    "RESET": context.reset,
+    "ROLLBACK": context.end_transaction,
+    "SET": context.set_option,
+    "TRUNCATE": ddl.truncate,
+    "UNLOAD": transfers.unload,
+    "USE": context.use,
+}

@@ -85,7 +85,7 @@ def source(node: Expr, scope: Scope) -> Source:
     # An array of structs gives columns that the text does not list.
     fallback = arguments if scope.dialect.structs and isinstance(call, exp.Unnest) and not names else None
     name = projections.written_name(calls[0], scope)
-    rows = merge(*[derive("JOIN", [_arguments(each, scope)]) for each in calls])
+    rows = derive("JOIN", [arguments])
     return Source((scope.alias_key(Word(name)),) if name else (), Relation(items, rows, fallback))
 
 
@@ -98,6 +98,17 @@ def elements(array: Node, alias: Word | None, scope: Scope) -> Source:
         qualifier = (scope.alias_key(alias),) if alias else ()
         return Source(qualifier, Relation(projections.fields_of(element), rows, element))
     return Source((scope.alias_key(alias),), Relation([scope.field(alias, element)], rows, element))
+
+
+def navigated(node: Expr, scope: Scope) -> Source:
+    """Redshift's `t.items AS item AT position` and `UNPIVOT t.doc AS value AT name`."""
+    node = node.this if isinstance(node, exp.Pivot) else node
+    aliased = node.this if isinstance(node, exp.AtIndex) else node
+    found = elements(expressions.value(aliased, scope), word_of(aliased.args["alias"]), scope)
+    if isinstance(node, exp.AtIndex):
+        label = found.relation.fallback if isinstance(node.parent, exp.Pivot) else None
+        found.relation.items.append(scope.field(word_of(node.expression), label or CONSTANT))
+    return found
 
 
 def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]:
@@ -123,7 +134,7 @@ def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]
 def _call(node: Expr) -> Expr:
     if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) and node.this:
         node = node.this
-    while isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func) and not isinstance(node.this, exp.Column):
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func) and node.expression.name.lower() != "nodes":
         node = node.expression
     return node
 

@@ -51,6 +51,8 @@ class Table:
     dropped: bool = False
     is_unconfirmed: bool = False
     """It was named only by `DROP IF EXISTS`."""
+    is_name_reused: bool = False
+    """A temporary table took its name."""
     first_id: DatasetId | None = None
     writes: list[Write] = field(default_factory=list)
     _content: dict[str | None, Node] = field(default_factory=dict)
@@ -146,7 +148,7 @@ class Table:
             def lookup(name: str, key: str) -> Node:
                 return Read(self, table_id, self._spell(name, key), _written(content, unknown, name, key))
 
-            wildcard = Wildcard(self.label, lookup)
+            wildcard = Wildcard(self.label, lookup, is_file=self.kind == "FILE")
             items: list[Item] = []
             for column in self.layout:
                 if column:

@@ -7,7 +7,17 @@ from sqlglot import exp
 from airflow_lineage_provider.model import Column
 from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources
 from airflow_lineage_provider.resolve.sql.dialects import Word
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Field, Item, Node, Relation, Wildcard, derive, merge
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Field,
+    Item,
+    Node,
+    Read,
+    Relation,
+    Wildcard,
+    derive,
+    merge,
+)
 from airflow_lineage_provider.resolve.sql.limits import Unreadable
 from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
 from airflow_lineage_provider.resolve.sql.session import Session
@@ -31,13 +41,13 @@ def write(node: Expr, outer: Scope) -> Relation:
         change.merge(node)
     else:
         change.insert_many(node)
-    returned = change.returning(node.args.get("returning"))
     shared = merge(*change.scope.rows, outer.trace.mentioned(since), queries.unused_ctes(with_scope, outer))
+    returned = change.returning(node.args.get("returning"))
     for table, items, rows in change.pending:
         outer.session.write(table, items, merge(rows, shared), change.sets_every_row)
     is_plain = len(change.pending) == 1 and change.counts_rows
     outer.session.counted = change.pending[0][0] if is_plain else None
-    return Relation(returned, merge(shared, *[rows for _, _, rows in change.pending]))
+    return Relation(returned, merge(shared, outer.trace.mentioned(since), *[rows for _, _, rows in change.pending]))
 
 
 def fill(
@@ -105,6 +115,10 @@ class _Change:
         result = queries.query(body, self.scope) if body else Relation([])
         table, items = self._insert_into(node, result)
         conflict = node.args.get("conflict")
+        if replaced := node.args.get("where"):  # REPLACE WHERE
+            old_rows = self.scope.child()
+            old_rows.add(Source((), table.read()))
+            self.scope.rows.append(expressions.value(replaced, old_rows, "FILTER"))
         # MySQL counts a replaced row twice.
         self.counts_rows = not (self.scope.dialect.name == "mysql" and (conflict or node.args.get("alternative")))
         if conflict or node.args.get("returning"):
@@ -208,23 +222,20 @@ class _Change:
             return []
         scope, (table, written, _) = self.scope, self.pending[0]
         before = table.read()
-        new = {item.key: item for item in written if isinstance(item, Field)}
-        after = Relation(
-            [*[new.pop(item.key, item) if isinstance(item, Field) else item for item in before.items], *new.values()]
-        )
-        inner = scope.child()
+        # A returned value is both the table's column and what was put there.
+        new = {
+            item.key: item._replace(node=merge(Read(table, table.id, item.name, None), item.node))
+            for item in written
+            if isinstance(item, Field)
+        }
+        items = [new.pop(item.key, item) if isinstance(item, Field) else item for item in before.items]
+        after, inner = Relation([*items, *new.values()]), scope.child()
         for source in scope.sources:
-            inner.add(
-                source._replace(relation=after) if source.table is table and source.relation is before else source
-            )
+            inner.add(source._replace(relation=after) if source.relation is before else source)
         for name, relation in (("inserted", after), ("new", after), ("deleted", before), ("old", before)):
-            inner.add(Source((scope.alias_key(Word(name)),), relation), qualified_only=True)
-        items = [item for each in clause.expressions for item in projections.project(each, inner)]
-        if (into := clause.args.get("into")) and scope.dialect.name == "tsql":
-            into = into.this if isinstance(into, exp.Into) else into
-            other, names = self._insert_target(into)
-            self.pending.append((other, fill(other, names, Relation(items), self.session), CONSTANT))
-        return items
+            if not inner.source((Word(name),)):
+                inner.add(Source((scope.alias_key(Word(name)),), relation), qualified_only=True)
+        return [item for each in clause.expressions for item in projections.project(each, inner)]
 
     def _insert_target(self, target: Expr) -> tuple[Table, list[Word]]:
         names: list[Expr] = []
@@ -348,14 +359,18 @@ class _Change:
                 if isinstance(column, exp.Parameter):
                     continue
                 owner, word, is_part = self._assigned(column, target)
-                table = self._table_of(owner)
-                name = scope.dialect.columns.spell(*word)
-                if not owner.table:
-                    name = owner.relation.base_column(name, scope.dialect.columns.key(name))
+                table, name = self._stored_column(owner, scope.dialect.columns.spell(*word))
                 found.setdefault(table, []).append(
                     table.field_for(name, derive("TRANSFORMATION", [node]) if is_part else node)
                 )
         return found
+
+    def _stored_column(self, owner: Source, name: str) -> tuple[Table, str]:
+        """Look through an updatable CTE or subquery."""
+        found = None if owner.table else owner.relation.find(name, self.scope.dialect.columns.key(name))
+        if found and isinstance(found.node, Read) and found.node.column:
+            return found.node.table, found.node.column
+        return self._table_of(owner), name
 
     def _assigned(self, column: Expr, target: Source) -> tuple[Source, Word, bool]:
         """The table and the column that SET names, and whether it sets only a field or an element of it."""

@@ -1,0 +1,97 @@
+"""SET, USE and the like: statements that change what later names mean."""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.resolve.sql import procedural
+from airflow_lineage_provider.resolve.sql.cursor import Cursor
+from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, words
+from airflow_lineage_provider.resolve.sql.lexer import tokenize
+from airflow_lineage_provider.resolve.sql.session import Session
+
+_NOT_PLACES = words("WAREHOUSE ROLE SECONDARY")
+
+
+def set_option(cursor: Cursor, session: Session) -> None:
+    is_local = "LOCAL" in cursor.take_any(("LOCAL", "SESSION", "VAR", "VARIABLE"))
+    is_path = cursor.word in ("SEARCH_PATH", "SCHEMA") or cursor.peek().text.lower() == '"search_path"'
+    if is_path and cursor.peek(1).word != ".":
+        cursor.next()
+        cursor.take_any(("TO", "="))
+        set_search_path(cursor, session, is_local)
+    elif cursor.take("CATALOG") and not cursor.holds("="):
+        session.database, session.search_path = session.spell(cursor.name())[0], _default_path(session)
+    elif cursor.take("@@DATASET_ID", "="):
+        session.search_path = [cursor.string() or UNKNOWN]
+    elif cursor.take("@@DATASET_PROJECT_ID", "="):
+        session.database = cursor.string() or UNKNOWN
+    elif session.dialect.substitutes_variables and cursor.holds("="):
+        name = cursor.until(("=",)).text().rpartition(":")[2].lower()
+        cursor.next()
+        session.constants[name] = cursor.text()
+        session.variables[name] = procedural.reads_in(
+            Cursor(tokenize(session.constants[name], cursor.dialect), cursor.dialect), session
+        )
+    elif not session.dialect.is_postgres:
+        for item in cursor.items():
+            procedural.assign(item, session)
+
+
+def set_search_path(cursor: Cursor, session: Session, is_local: bool) -> None:
+    if is_local and session.path_after_commit is None:
+        session.path_after_commit = session.search_path
+    elif not is_local:
+        session.path_after_commit = None
+    database = session.script.database
+    if cursor.word == "DEFAULT":
+        session.search_path = list(database.search_path)
+        return
+    path = []
+    for item in cursor.items():
+        schema = session.spell(item.name())[-1]
+        if schema.lower() == "$user":
+            # A schema on the path that does not exist is skipped, and few users have one.
+            user = database.user or ""
+            exists = user in database.search_path or session.catalog.stored_schema((session.database, user, ""))
+            schema = user if exists else ""
+        if schema and schema not in ("pg_catalog", "pg_temp"):
+            path.append(schema)
+    session.search_path = list(dict.fromkeys(path))
+
+
+def reset(cursor: Cursor, session: Session) -> None:
+    if cursor.word in ("SEARCH_PATH", "ALL") and session.dialect.is_postgres:
+        session.search_path, session.path_after_commit = list(session.script.database.search_path), None
+
+
+def end_transaction(cursor: Cursor, session: Session) -> None:
+    if session.path_after_commit is not None and not cursor.holds("TO"):
+        session.search_path, session.path_after_commit = session.path_after_commit, None
+
+
+def use(cursor: Cursor, session: Session) -> None:
+    if cursor.word in _NOT_PLACES and cursor.peek(1).kind != "end":
+        return
+    dialect = session.dialect.name
+    level = (
+        cursor.next().word
+        if cursor.word in ("DATABASE", "CATALOG", "SCHEMA", "NAMESPACE") and cursor.peek(1).kind != "end"
+        else ""
+    )
+    parts = session.spell(cursor.name())
+    is_database = level == "CATALOG" or (dialect in ("snowflake", "tsql", "redshift") and level != "SCHEMA")
+    if dialect == "duckdb":  # Its USE takes either.
+        is_database = not session.catalog.stored_schema((session.database, parts[0], ""))
+        if is_database and len(parts) == 1 and parts[0] != session.database:
+            session.search_path = []
+            return
+    if len(parts) > 1:
+        session.database, session.search_path = parts[0], parts[1:2]
+    elif is_database:
+        session.database, session.search_path = parts[0], _default_path(session)
+    else:
+        session.search_path = parts
+
+
+def _default_path(session: Session) -> list[str]:
+    defaults = {"snowflake": ["PUBLIC"], "databricks": ["default"], "spark": ["default"], "duckdb": ["main"]}
+    return defaults.get(session.dialect.name, session.search_path)

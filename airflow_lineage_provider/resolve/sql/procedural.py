@@ -1,0 +1,331 @@
+"""Control flow and variables, in DO blocks and in the scripting languages of the warehouses.
+
+Every branch counts. Control flow is peeled off the front of a statement, and what remains is plain SQL.
+"""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.resolve.sql import context, parsing, transfers, writes
+from airflow_lineage_provider.resolve.sql.cursor import Cursor
+from airflow_lineage_provider.resolve.sql.definitions import read_columns
+from airflow_lineage_provider.resolve.sql.dialects import Word, words
+from airflow_lineage_provider.resolve.sql.graph import (
+    CONSTANT,
+    Derived,
+    Node,
+    Relation,
+    merge,
+    record_of,
+    with_rows,
+)
+from airflow_lineage_provider.resolve.sql.lexer import Token, made, tokenize
+from airflow_lineage_provider.resolve.sql.session import Session
+
+_TRANSACTION = words("TRANSACTION TRAN WORK ISOLATION READ DEFERRED IMMEDIATE EXCLUSIVE NAME DISTRIBUTED")
+_CONDITIONS = words("IF ELSIF ELSEIF WHEN WHILE CASE UNTIL")
+_EVALUATED = words("RETURN EXIT CONTINUE ASSERT")
+_AFTER_OUTPUT = words("INTO FROM WHERE SELECT VALUES DEFAULT OPTION OUTPUT")
+_BEFORE_TARGET = words("INSERT MERGE IGNORE REPLACE OVERWRITE")
+
+
+class Block:
+    """Where in the control flow a script's statements stand."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._was_in_branch = session.in_branch
+        self._open: list[bool] = []
+        """For each open construct, whether its statements may not run."""
+        self._declaring = False
+        self._next_is_conditional = False
+        """T-SQL's IF governs one statement, which may be a BEGIN."""
+
+    def enter(self, cursor: Cursor) -> None:
+        """Step over the control flow that the statement begins with."""
+        governed, self._next_is_conditional = self._next_is_conditional, False
+        while cursor and self._peel(cursor, governed):
+            pass
+        self.session.in_branch = self._was_in_branch or governed or any(self._open)
+
+    def _peel(self, cursor: Cursor, governed: bool) -> bool:
+        session, word, following = self.session, cursor.word, cursor.peek(1).word
+        if word == "<" and following == "<":
+            cursor.position += 5
+        elif following == ":" and cursor.peek().kind == "word" and word not in ("EXECUTE", "SELECT", *_CONDITIONS):
+            is_label = cursor.peek(1).start == cursor.peek().end
+            cursor.position += 2 * is_label
+            return is_label
+        elif word in ("BEGIN", "END"):
+            self._bracket(cursor, governed)
+        elif word == "DECLARE" or self._declaring:
+            cursor.take("DECLARE")
+            self._declaring = session.dialect.name in ("oracle", "snowflake") or (
+                session.dialect.is_postgres and session.in_block
+            )
+            if cursor.word != "BEGIN":
+                _declare(cursor.rest(), session)
+        elif word in _CONDITIONS or word in ("ELSE", "EXCEPTION", "LOOP", "REPEAT", "FOR", "FOREACH"):
+            self._branch(cursor)
+        elif word in _EVALUATED:
+            reads_in(cursor.rest(), session)
+        elif cursor.take("PERFORM"):
+            cursor.tokens[cursor.position : cursor.position] = made("SELECT")
+            return False
+        elif cursor.take("LET") or (session.in_block and _is_assignment(cursor)):
+            _declare(cursor.rest(), session)
+        else:
+            return False
+        return True
+
+    def _bracket(self, cursor: Cursor, governed: bool) -> None:
+        session, is_tsql = self.session, self.session.dialect.name == "tsql"
+        if cursor.next().word == "END":
+            if self._open:
+                self._open.pop()
+            elif not session.in_block:
+                context.end_transaction(cursor, session)
+            if not is_tsql:
+                cursor.rest()
+            cursor.take_any(("TRY", "CATCH"))
+        elif cursor.word in _TRANSACTION or not (cursor or is_tsql):
+            cursor.rest()
+        else:
+            self._open.append(governed or "CATCH" in cursor.take_any(("TRY", "CATCH", "NOT", "ATOMIC")))
+            self._declaring = False
+            session.in_block = not is_tsql
+
+    def _branch(self, cursor: Cursor) -> None:
+        session, word = self.session, cursor.next().word
+        if session.dialect.name == "tsql":
+            self._next_is_conditional = True
+        elif word in ("IF", "CASE", "WHILE", "LOOP", "REPEAT", "FOR", "FOREACH"):
+            self._open.append(True)
+            session.in_block = True
+        elif word == "EXCEPTION" and self._open:
+            self._open[-1] = True
+        if word in ("FOR", "FOREACH"):
+            names = _variable_names(cursor.until(("IN",)))
+            cursor.next()
+            rows = cursor.until(("LOOP", "DO"))
+            cursor.next()
+            session.attempt(lambda: _bind(names, _rows_of(rows, session), session, as_record=True))
+        elif word in _CONDITIONS:
+            condition = cursor.until(("WHEN",) if word == "CASE" else ("THEN", "LOOP", "DO", "END"))
+            cursor.take_any(("THEN", "LOOP", "DO"))
+            reads_in(condition, session)
+
+
+def run_query(cursor: Cursor, session: Session) -> None:
+    """A query or a DML statement, with the INTO that sends its result to variables or to a file."""
+    tokens, dialect = cursor.rest().tokens, session.dialect.name
+    if dialect == "tsql" and tokens[0].word == "SELECT" and _assigns_in_select(tokens, session):
+        return
+    if session.dialect.is_postgres and _sets_search_path(Cursor(tokens, session.dialect), session):
+        return
+    into = None
+    if session.in_block or dialect in ("mysql", "oracle", "snowflake"):
+        tokens, into = _cut_into(Cursor(tokens, session.dialect))
+    elif dialect == "tsql":
+        tokens, into = _cut_output(Cursor(tokens, session.dialect))
+    result = parsing.trace(tokens, session)
+    if into and dialect == "tsql":
+        table, names = session.find(into.name()), [item.identifier() for item in into.group().items()]
+        session.write(table, writes.fill(table, names, result, session), result.rows)
+    elif into and into.take_any(("OUTFILE", "DUMPFILE")):
+        transfers.export(result, into.string(), session)
+    elif into:
+        _bind(_variable_names(into), result, session, as_record=True)
+    elif result.items:
+        session.result = session.statement, result
+
+
+def assign(cursor: Cursor, session: Session) -> None:
+    """`name = value` or `(a, b) = value`, after SET."""
+    names = _variable_names(cursor.group() if cursor.word == "(" else cursor.until(("=", ":=")))
+    if cursor.take_any(("=", ":=")):
+        _set(names, cursor, session)
+
+
+def reads_in(cursor: Cursor, session: Session) -> Node:
+    """Note the tables that the subqueries of a condition read."""
+    nodes: list[Node] = []
+    while cursor:
+        if cursor.word == "(" and cursor.peek(1).word in ("SELECT", "WITH"):
+            tokens = cursor.group().tokens
+            session.attempt(lambda: nodes.append(_single(parsing.trace(tokens, session))))  # noqa: B023
+        else:
+            cursor.next()
+    return merge(*nodes)
+
+
+def open_cursor(cursor: Cursor, session: Session) -> None:
+    name = cursor.next().text.lower()
+    if cursor.seek("FOR"):
+        _bind([name], _rows_of(cursor, session), session, as_record=True)
+
+
+def fetch(cursor: Cursor, session: Session) -> None:
+    source = cursor.until(("INTO",)).tokens[-1:]
+    if cursor.take("INTO") and source:
+        _bind(_variable_names(cursor), _rows_of(Cursor(source, cursor.dialect), session), session, as_record=True)
+
+
+def _is_assignment(cursor: Cursor) -> bool:
+    ahead = 1
+    while cursor.peek(ahead).word == ".":
+        ahead += 2
+    return cursor.peek(ahead).word in (":=", "=", "[") and cursor.peek().kind in ("word", "quoted")
+
+
+def _declare(cursor: Cursor, session: Session) -> None:
+    if cursor.word in ("PRAGMA", "TYPE") or cursor.holds("HANDLER"):
+        return
+    if cursor.holds("CURSOR") and cursor.holds("SELECT"):
+        cursor.take("CURSOR")
+        name = cursor.next().text.lower()
+        cursor.seek("FOR") or cursor.seek("IS")
+        _bind([name], _rows_of(cursor, session), session, as_record=True)
+        return
+    cursor.take_any(("OR", "REPLACE", "VARIABLE"))
+    names: list[str] = []
+    for item in cursor.items():
+        name = item.identifier()
+        names.append(name.text.lower())
+        if not item:  # `DECLARE a, b INT`
+            continue
+        item.take("AS")
+        if item.take("TABLE") and item.word == "(":
+            session.create((Word(name.text),), "TABLE", temporary=True).reshape(read_columns(item.group(), session)[0])
+        is_part = item.word in (".", "[")
+        item.until((":=", "=", "DEFAULT"))
+        item.next()
+        earlier = session.variables.get(names[0], CONSTANT)
+        _set(names, item, session)
+        if is_part:
+            session.variables[names[0]] = merge(earlier, session.variables[names[0]])
+        names = []
+
+
+def _set(names: list[str], value: Cursor, session: Session) -> None:
+    tokens, text = value.rest().tokens, None
+    if len(tokens) == 1:
+        text = Cursor(tokens, session.dialect).string()
+    for name in names:
+        session.variables.setdefault(name, CONSTANT)
+        session.constants.pop(name, None)
+        if text is not None and not session.in_branch:
+            session.constants[name] = text
+    variables = session.variables
+    if any(
+        token.word in ("SELECT", "FROM") or variables.get(token.text.lower(), CONSTANT) is not CONSTANT
+        for token in tokens
+    ):
+        _bind(names, parsing.trace(made("SELECT") + tokens, session), session)
+    else:
+        _bind(names, Relation([]), session)
+
+
+def _single(result: Relation) -> Node:
+    return merge(*result.nodes(), result.rows)
+
+
+def _bind(names: list[str], result: Relation, session: Session, as_record: bool = False) -> None:
+    only = result.nodes()[0] if len(result.items) == 1 else None
+    if len(names) > 1 and isinstance(only, Derived) and only.record:
+        result = Relation(only.record.items, result.rows)
+    if len(names) == 1 and as_record:
+        record = record_of(result)
+        if only and isinstance(record, Derived):  # It may as well be a scalar.
+            record = Derived("IDENTITY", False, (only,), result)
+        nodes = [with_rows(record, result.rows)]
+    else:
+        nodes = [with_rows(node, result.rows) for node in result.by_position(len(names))]
+    for index, name in enumerate(names):
+        node = nodes[index] if index < len(nodes) else CONSTANT
+        session.variables[name] = merge(session.variables.get(name, CONSTANT), node) if session.in_branch else node
+
+
+def _rows_of(cursor: Cursor, session: Session) -> Relation:
+    """What a loop or a cursor runs over."""
+    if cursor.at_query() or cursor.word in ("INSERT", "UPDATE", "DELETE"):
+        return parsing.trace(cursor.rest().tokens, session)
+    if cursor.word == "EXECUTE":
+        session.gap("The statement runs dynamic SQL, whose text is made at run time.")
+    source = session.variables.get(cursor.peek().text.lower())
+    if isinstance(source, Derived) and source.record:
+        return source.record
+    return Relation([], reads_in(cursor, session))
+
+
+def _variable_names(cursor: Cursor) -> list[str]:
+    cursor.take("STRICT")
+    names = []
+    for item in cursor.items():
+        item.take(":")
+        names.append(item.identifier().text.lower())
+    return names
+
+
+def _cut_into(cursor: Cursor) -> tuple[list[Token], Cursor | None]:
+    tokens = cursor.tokens
+    is_query = cursor.word in ("SELECT", "WITH", "(")
+    if not (is_query or cursor.seek("RETURNING")):
+        return tokens, None
+    while cursor.seek("INTO"):
+        start = cursor.position - 1
+        if tokens[start - 1].word in _BEFORE_TARGET:
+            continue
+        if cursor.word in ("OUTFILE", "DUMPFILE"):
+            into = cursor.until(("FROM",))
+        else:
+            cursor.take("STRICT")
+            while cursor.take(":") + bool(cursor.name()) and cursor.take(","):
+                pass
+            into = Cursor(tokens[start + 1 : cursor.position], cursor.dialect)
+        start -= 2 * (tokens[start - 1].word == "COLLECT")
+        return tokens[:start] + cursor.rest().tokens, into
+    return tokens, None
+
+
+def _cut_output(cursor: Cursor) -> tuple[list[Token], Cursor | None]:
+    """Move T-SQL's OUTPUT clause to the end, where the parser reads it, and cut off its INTO."""
+    tokens = cursor.tokens
+    if not cursor.seek("OUTPUT") or not (cursor.holds("INSERTED") or cursor.holds("DELETED")):
+        return tokens, None
+    start, into = cursor.position - 1, None
+    listed = cursor.until(_AFTER_OUTPUT).tokens
+    if cursor.take("INTO"):
+        into = cursor.until(_AFTER_OUTPUT)
+    rest = cursor.until(("OPTION", "OUTPUT")).tokens
+    return [*tokens[:start], *rest, tokens[start], *listed], into
+
+
+def _assigns_in_select(tokens: list[Token], session: Session) -> bool:
+    """T-SQL's `SELECT @a = x, @b = y FROM ...`"""
+    cursor = Cursor(tokens, session.dialect)
+    cursor.next()
+    if cursor.take("TOP"):
+        cursor.group() if cursor.word == "(" else cursor.next()
+    if not (cursor.word.startswith("@") and cursor.peek(1).word in ("=", "+")):
+        return False
+    names, rewritten = [], made("SELECT")
+    for item in cursor.until(("FROM", "WHERE")).items():
+        names.append(item.next().text.lower())
+        item.take_any(("+", "="))
+        rewritten += item.rest().tokens + made(",")
+    _bind(names, parsing.trace(rewritten[:-1] + cursor.rest().tokens, session), session)
+    return True
+
+
+def _sets_search_path(cursor: Cursor, session: Session) -> bool:
+    cursor.take("SELECT")
+    cursor.take("PG_CATALOG", ".")
+    if not cursor.take("SET_CONFIG"):
+        return False
+    name, value, *is_local = cursor.group().items()
+    if name.string() not in ("search_path", "***"):
+        return False
+    text = value.string()
+    path = tokenize(text, session.dialect) if text is not None and not value else tokenize("***", session.dialect)
+    context.set_search_path(Cursor(path, session.dialect), session, any(each.word == "TRUE" for each in is_local))
+    return True

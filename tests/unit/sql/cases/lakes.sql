@@ -1,0 +1,121 @@
+-- dialect: spark
+-- table: a(id, x, y)
+-- table: b(id, a_id, z)
+-- table: t(id, p, q)
+-- table: ev(id, user, items)
+
+-- case: static and dynamic partitions
+-- dialect: hive
+-- expect: t.id <- a.id; t.q <- a.y; b.id <- a.x; b.z <- a.y
+INSERT OVERWRITE TABLE t PARTITION (p = '1', q) SELECT id, y FROM a DISTRIBUTE BY y;
+INSERT INTO TABLE b PARTITION (z) (id) SELECT x, y FROM a
+
+-- case: one FROM feeds several inserts
+-- dialect: hive
+-- expect: t.id <- a.id; t.p <- a.x; t.q <- b.z; ev.id <- a.y
+FROM a JOIN b ON a.id = b.a_id INSERT OVERWRITE TABLE t SELECT a.id, x, z WHERE y > 0 INSERT INTO ev SELECT y, 1, 2
+
+-- case: lateral views
+-- dialect: hive
+-- expect: n.sku <- ev.items; n.k <- ev.user; n.f <- ev.id
+CREATE TABLE n STORED AS ORC AS SELECT item.sku, k, j.f FROM ev LATERAL VIEW OUTER posexplode(items) e AS pos, item
+LATERAL VIEW explode(user) m AS k, v LATERAL VIEW json_tuple(id, 'f') j AS f
+
+-- case: an external table, LOAD DATA and a directory
+-- dialect: hive
+-- reads: s3://in/e, hdfs://nn:8020/in/t, a
+-- writes: e, t, s3://out/a
+CREATE EXTERNAL TABLE e (v MAP<STRING, INT>) PARTITIONED BY (d STRING) ROW FORMAT DELIMITED STORED AS TEXTFILE LOCATION 's3a://in/e/';
+LOAD DATA INPATH 'hdfs://nn:8020/in/t' OVERWRITE INTO TABLE t; MSCK REPAIR TABLE e;
+INSERT OVERWRITE DIRECTORY 's3://out/a' STORED AS PARQUET SELECT x FROM a
+
+-- case: a semi join shows only its left side
+-- expect: n.id <- a.id; n.x <- a.x; n.y <- a.y; m.id <- a.id; m.x <- a.x; m.y <- a.y
+-- reads: b
+CREATE TABLE n USING parquet AS SELECT /*+ BROADCAST(b) */ * FROM a LEFT SEMI JOIN b ON a.id = b.a_id;
+CREATE TABLE m AS SELECT * FROM a LEFT ANTI JOIN b USING (id)
+
+-- case: temporary views and cached tables
+-- expect: t.p <- a.x
+CREATE OR REPLACE GLOBAL TEMPORARY VIEW v AS SELECT x FROM a; CACHE TABLE c AS SELECT * FROM global_temp.v;
+INSERT INTO t (p) SELECT x FROM c
+
+-- case: a lambda's parameter is no column
+-- catalog: none
+-- expect: n.l <- ev.items, ev.id
+CREATE TABLE n AS SELECT transform(filter(items, i -> i.qty > 0), (e, k) -> e.sku + id + k) l FROM ev
+
+-- case: stack and explode in the select list
+-- expect: n.v <- a.x, a.y; m.k <- ev.items; m.v <- ev.items
+CREATE TABLE n AS SELECT stack(2, 'x', x, 'y', y) AS (name, v) FROM a; CREATE TABLE m AS SELECT explode(items) AS (k, v) FROM ev
+
+-- case: named_struct keeps its fields apart
+-- expect: n.u <- a.x
+CREATE TABLE n AS SELECT r.u FROM (SELECT named_struct('u', x, 'v', y) r FROM a)
+
+-- case: a path is queried
+-- reads: s3://in/d
+-- writes: t
+INSERT INTO t (p) SELECT v FROM parquet.`s3://in/d/`
+
+-- case: PIVOT
+-- expect: n.id <- a.id; n.u <- a.y; n.w <- a.y
+CREATE TABLE n AS SELECT * FROM a PIVOT (sum(y) FOR x IN ('u', 'v' AS w))
+
+-- case: Databricks's catalogs, clones and REPLACE WHERE
+-- dialect: databricks
+-- expect: c.d.n.id <- a.id; c.d.n.x <- a.x; c.d.n.y <- a.y; t.id <- b.id; t.p <- b.a_id; t.q <- b.z
+-- reads: t
+INSERT INTO t REPLACE WHERE id > 0 SELECT * FROM b; OPTIMIZE t ZORDER BY (id);
+USE CATALOG c; USE SCHEMA d; CREATE OR REPLACE TABLE n DEEP CLONE db.s.a VERSION AS OF 3
+
+-- case: Databricks's COPY INTO, JSON paths and EXCEPT
+-- dialect: databricks
+-- expect: n.id <- ev.id; n.city <- ev.user
+-- reads: s3://in/t
+-- writes: t
+COPY INTO t FROM (SELECT * FROM 's3://in/t') FILEFORMAT = CSV;
+CREATE TABLE n AS SELECT * EXCEPT (user, items), user:address.city::string AS city FROM ev
+
+-- case: Trino's UNNEST, rows and properties
+-- dialect: trino
+-- expect: n.sku <- ev.items; n.city <- ev.user; n.k <- ev.user; n.v <- ev.user
+CREATE TABLE n WITH (format = 'ORC', partitioned_by = ARRAY['k']) AS SELECT i.sku, e.user.city, m.k, m.v
+FROM ev e CROSS JOIN UNNEST(items) WITH ORDINALITY AS i (sku, pos) CROSS JOIN UNNEST(e.user) m (k, v) WITH DATA
+
+-- case: Trino lowers quoted names too
+-- dialect: trino
+-- spelling: exact
+-- expect: c.d.n.x <- a.x
+USE c.d; CREATE OR REPLACE VIEW "N" SECURITY INVOKER AS SELECT "X" FROM DB.S."A"
+
+-- case: f23 Athena's database is the schema
+-- dialect: athena
+-- expect: t.id <- a.id, b.id; t.p <- a.x; t.q <- b.z
+INSERT INTO s.t SELECT id, x, z FROM s.a JOIN b USING (id)
+
+-- case: Athena's UNLOAD and Hive-style DDL
+-- dialect: athena
+-- reads: a, s3://in/e
+-- writes: s3://out/a, e
+UNLOAD (SELECT x FROM "a") TO 's3://out/a/' WITH (format = 'PARQUET');
+CREATE EXTERNAL TABLE IF NOT EXISTS `s`.`e` (`v` string) LOCATION 's3://in/e/'; ALTER TABLE e ADD PARTITION (d = '1')
+
+-- case: DuckDB's FROM first, EXCLUDE, COLUMNS and BY NAME
+-- dialect: duckdb
+-- expect: n.id <- a.id; n.x <- a.x; n.y <- a.y; m.id <- b.id; m.a_id <- b.a_id; t.q <- a.x; t.id <- a.id
+CREATE OR REPLACE TABLE n AS FROM a; CREATE TABLE m AS SELECT COLUMNS('id$') FROM b;
+INSERT INTO t BY NAME SELECT x AS q, * EXCLUDE (x, y) FROM a
+
+-- case: DuckDB's files
+-- dialect: duckdb
+-- reads: s3://in/p, file:///in/a.csv, a
+-- writes: t, file:///out/a.parquet
+INSERT INTO t (p) SELECT v FROM read_parquet('s3://in/p/*.parquet'); INSERT INTO t SELECT * FROM '/in/a.csv';
+COPY (FROM a) TO '/out/a.parquet' (FORMAT parquet)
+
+-- case: DuckDB's UNPIVOT statement and list comprehension
+-- dialect: duckdb
+-- expect: n.id <- a.id; n.val <- a.x, a.y; m.l <- ev.items; m.u <- ev.user
+CREATE TABLE n AS UNPIVOT a ON x, y INTO NAME k VALUE val;
+CREATE TABLE m AS SELECT [i + 1 FOR i IN items] l, user.lower() u FROM ev
