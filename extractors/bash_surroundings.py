@@ -26,7 +26,6 @@ MAX_LOOKUPS = 2_000
 
 WORD = r"""(?:"[^"]*"|'[^']*'|[^\s;&|<>()`"'])+"""
 _BARE_WORD = re.compile(r"""(>\s*)?([^\s;&|<>()`]+)""")
-_QUOTED = re.compile(r"""["']([^"'\n]{1,400})["']""")
 _MENTION = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
 _REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^{}]*)|:?\?[^{}]*)?\}|\{[^{}]*\}|\([^()]*\)|[@*]|$)|^~(?=/|$)")
 _ASSIGNMENT = re.compile(rf"(?<![\w-])([A-Za-z_]\w*)=({WORD})")
@@ -147,7 +146,7 @@ class Surroundings:
         settings = [(found.start(), found[1], [found[2]]) for found in _ASSIGNMENT.finditer(text)]
         settings += [(found.start(), found[1], found[2].split()) for found in _LOOP.finditer(text)]
         for _, name, words in sorted(settings):
-            values = [value for word in words for value in self.spellings(word)]
+            values = ["*" if "$(" in value else value for word in words for value in self.spellings(word)]
             self._assigned[name] = list(dict.fromkeys(self._assigned.get(name, []) + values))[:MAX_SPELLINGS]
         for word in _CHANGE_OF_FOLDER.findall(text):
             for path in self.paths(word):
@@ -203,7 +202,7 @@ class Surroundings:
 def _words(text: str) -> Iterator[str]:
     """Every word that is not written to, the value of `name=value` too."""
     bare = [word for redirect, word in _BARE_WORD.findall(text) if not redirect]
-    for word in dict.fromkeys([*bare, *(quoted for quoted in _QUOTED.findall(text) if " " in quoted)]):
+    for word in dict.fromkeys([*bare, *(quoted for quoted in re.findall(WORD, text) if " " in quoted)]):
         for each in dict.fromkeys((word, word.partition("=")[2], word.removeprefix("-f"))):
             if 0 < len(each := each.strip("\"'")) < 1024:
                 yield each

@@ -12,7 +12,6 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from airflow_lineage_provider.capture.identity import task_identity
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.bash_surroundings import WORD, Surroundings
@@ -48,6 +47,8 @@ def prepare(task: TaskView, found: Surroundings, environment: dict[str, str]) ->
     """Called just before the command starts, with the environment that it will get."""
     commands = _commands(found)
     if any(command.is_wrapped for command in commands) and task.task_instance is not None:
+        from airflow_lineage_provider.capture.identity import task_identity
+
         identity = task_identity(task.task_instance, task.settings)
         environment.setdefault("OPENLINEAGE_PARENT_ID", "/".join(identity.run))
         environment.setdefault("OPENLINEAGE_ROOT_PARENT_ID", "/".join(identity.root))

@@ -31,7 +31,8 @@ class Project:
 
     def parents_of(self, key: str) -> list[str]:
         """An ephemeral model is no table, so its own parents stand for it."""
-        parents, seen, waiting = [], {key}, [key]
+        parents: list[str] = []
+        seen, waiting = {key}, [key]
         while waiting:
             for parent in self.nodes[waiting.pop()].get("depends_on", {}).get("nodes", []):
                 if parent in self.nodes and parent not in seen:

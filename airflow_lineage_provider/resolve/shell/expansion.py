@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import fnmatch
 import glob
+import itertools
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ MAX_FIELDS = 5_000
 MAX_VALUE_CHARACTERS = 1_000_000
 _MAX_MATCHED_CHARACTERS = 1_000
 
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}|\{([0-9]{1,9})\.\.([0-9]{1,9})\}")
+_RANGE = re.compile(r"([0-9]{1,9})\.\.([0-9]{1,9})")
 _OPERATIONS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -211,7 +212,7 @@ def _brace_variants(word: Word) -> Iterator[Word]:
     """Lazily, so that the limit on arguments ends an expansion of any size."""
     others = [part for part in word if not isinstance(part, Text) or part.quoted]
     outline = "".join(part.text if isinstance(part, Text) and not part.quoted else "\0" for part in word)
-    if not _BRACES.search(outline) or outline.count("\0") != len(others):
+    if "{" not in outline or outline.count("\0") != len(others):
         yield word
         return
     # Each other part is numbered, since a variant leaves some of them out.
@@ -219,17 +220,35 @@ def _brace_variants(word: Word) -> Iterator[Word]:
     waiting = [re.sub("\0", lambda _: f"\0{next(numbers)}\0", outline)]
     while waiting:
         text = waiting.pop()
-        if braces := _BRACES.search(text):
-            waiting += [text[: braces.start()] + each + text[braces.end() :] for each in reversed(_choices(braces))]
+        if braces := _first_braces(text):
+            start, end, choices = braces
+            waiting += [text[:start] + choice + text[end:] for choice in reversed(choices)]
         else:
             yield [others[int(each)] if at % 2 else Text(each) for at, each in enumerate(text.split("\0"))]
 
 
-def _choices(braces: re.Match[str]) -> list[str]:
-    if braces[1]:
-        return braces[1].split(",")
-    first, last = int(braces[2]), int(braces[3])
-    is_padded = any(len(end) > 1 and end[0] == "0" for end in braces.groups()[1:])
-    width = max(len(braces[2]), len(braces[3])) if is_padded else 0
+def _first_braces(text: str) -> tuple[int, int, list[str]] | None:
+    """Where the first braces that expand begin and end, and their choices."""
+    found = []
+    groups: list[list[int]] = []
+    for mark in re.finditer("[{,}]", text):
+        if mark[0] == "{":
+            groups.append([])
+        if groups:
+            groups[-1].append(mark.start())
+        if groups and mark[0] == "}":
+            cuts = groups.pop()
+            choices = [text[start + 1 : end] for start, end in itertools.pairwise(cuts)]
+            if len(choices) > 1 or (choices := _range(choices[0])):
+                found.append((cuts[0], mark.end(), choices))
+    return min(found, default=None)
+
+
+def _range(text: str) -> list[str]:
+    if not (ends := _RANGE.fullmatch(text)):
+        return []
+    first, last = map(int, ends.groups())
+    is_padded = any(len(end) > 1 and end[0] == "0" for end in ends.groups())
+    width = max(map(len, ends.groups())) if is_padded else 0
     step = 1 if first <= last else -1
     return [str(number).zfill(width) for number in range(first, last + step, step)[: MAX_FIELDS + 1]]

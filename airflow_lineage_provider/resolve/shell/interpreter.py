@@ -247,7 +247,8 @@ class Shell:
     def _case(self, node: syntax.Case, stdin: Stream, stdout: list[Stream]) -> Status:
         subject = self.expand.text(node.subject)
         ways = []
-        for patterns, body in [*node.arms, ([[syntax.Text("*")]], syntax.Block([]))]:
+        anything: syntax.Word = [syntax.Text("*")]
+        for patterns, body in [*node.arms, ([anything], syntax.Block([]))]:
             answers = {conditions.matches(subject, self.expand.pattern(pattern)) for pattern in patterns}
             if answers != {False}:
                 ways.append(self._way(body, stdin))

@@ -87,7 +87,8 @@ def _gsutil(call: Call) -> Status | None:
     if action == "rsync" and arguments.has("-n"):
         return None
     if action == "compose" and arguments.operands:
-        return call.write(arguments.operands[-1], call.read_all(arguments.operands[:-1]))
+        call.write(arguments.operands[-1], call.read_all(arguments.operands[:-1]))
+        return None
     return _operate(call, action, [UNKNOWN] * arguments.has("-I") + arguments.operands, arguments.has("-r -R"))
 
 
@@ -96,11 +97,13 @@ def _gcloud(call: Call) -> Status | None:
     operands = arguments.operands[arguments.operands[:1] in (["alpha"], ["beta"]) :]
     group, action, *paths = operands + [""] * (2 - len(operands))
     if arguments.has("--dry-run --version") or group in ("auth", "config", "secrets"):
-        return call.print(UNKNOWN)
-    if group != "storage" or paths[:1] == ["compose"]:
-        return unknown_program(call)
-    listed = [UNKNOWN] * arguments.has("-I --read-paths-from-stdin")
-    return _operate(call, action, listed + paths, arguments.has("-r -R --recursive"))
+        call.print(UNKNOWN)
+    elif group != "storage" or paths[:1] == ["compose"]:
+        unknown_program(call)
+    else:
+        listed = [UNKNOWN] * arguments.has("-I --read-paths-from-stdin")
+        return _operate(call, action, listed + paths, arguments.has("-r -R --recursive"))
+    return None
 
 
 COMMANDS: dict[str, Handler] = {"aws": _aws, "gcloud": _gcloud, "gsutil": _gsutil}

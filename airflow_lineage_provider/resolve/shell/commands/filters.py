@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
-from airflow_lineage_provider.resolve.shell.ledger import Stream
+from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
 from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
 
 _AWK_SIDE_EFFECT = re.compile(r"\bprintf?\b(?:\"[^\"]*\"|\([^()]*\)|[^;}\n\"(])*?[>|]|\bsystem\s*\(|\bgetline\b[^;}]*<")
+_PLAIN_PATTERN = re.compile(r"\^?(?:\\s\*)?[\w #=-]*\$?")
 _SED_SUBSTITUTION = re.compile(r"\s*s([^\w\s\\])((?:(?!\1)[^\\*.[^&])+)\1((?:(?!\1)[^\\&])*)\1(g?)\s*(?:;|$)")
 
 
@@ -99,8 +100,22 @@ _GREP = Filter(
     program="-e --regexp -f --file",
     reads="-f --file",
     keeps_columns=True,
-    status=Status.OPEN,
 )
+
+
+def _grep(call: Call) -> Status:
+    """Known text stays known under a plain pattern, as in `export $(grep -v '^#' .env)`."""
+    output: list[Stream] = []
+    _GREP(replace(call, stdout=output))
+    arguments, stream = _GREP.arguments(call), joined(output)
+    pattern, is_inverted = "".join(arguments.operands[:1]), arguments.options == [("-v", "")]
+    if _PLAIN_PATTERN.fullmatch(pattern) and (is_inverted or not arguments.options) and len(arguments.operands) < 3:
+        lines = call.read_all(arguments.operands[1:]).text.splitlines(keepends=True)
+        if UNKNOWN not in "".join(lines):
+            stream = replace(stream, text="".join(line for line in lines if is_inverted != bool(re.search(pattern, line))))
+    call.stdout.append(stream)
+    return Status.OPEN
+
 
 COMMANDS: dict[str, Handler] = {
     "cat": _cat,
@@ -109,7 +124,7 @@ COMMANDS: dict[str, Handler] = {
     "awk gawk mawk": _awk,
     "sed": _sed,
     "jq": Filter("--arg:2 --argjson:2 --indent -L", program="-f --from-file", reads="--slurpfile:2 --rawfile:2"),
-    "egrep fgrep grep zgrep": _GREP,
+    "egrep fgrep grep zgrep": _grep,
     "head tail": Filter("-c -n --bytes --lines", keeps_columns=True),
     "sort": Filter(
         "-k -S -t -T --buffer-size --field-separator --key --parallel --temporary-directory",

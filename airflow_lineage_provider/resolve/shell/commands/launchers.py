@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
@@ -79,13 +80,14 @@ def _xargs(call: Call) -> None:
     arguments = Arguments(call.words, "-a -d -E -I -L -n -P -s", stop=True)
     words, marker = arguments.operands or ["echo"], arguments.value("-I")
     text = UNKNOWN if arguments.has("-a -d -0") or MATCHED in call.stdin.text else call.stdin.text
+    items = [re.sub("[\"']", "", item) for item in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", text)]
+    call.ledger.ran_stream(call.stdin)
     if marker:
         commands = [[word.replace(marker, line.strip()) for word in words] for line in text.splitlines() if line]
     elif arguments.has("-n -L"):
-        items = text.split() if arguments.value("-n") == "1" else [UNKNOWN]
-        commands = [[*words, item] for item in items]
+        commands = [[*words, item] for item in (items if arguments.value("-n") == "1" else [UNKNOWN])]
     else:
-        commands = [[*words, *(item.strip("\"'") for item in text.split())]]
+        commands = [[*words, *items]]
     for command in commands:
         call.shell.launch(command, NOTHING, call.stdout)
 

@@ -44,7 +44,7 @@ class _SqliteShell:
         elif name == "read":
             self.run(self.session.include("".join(operands[:1])))
         elif name == "dump" and operands:
-            self.call.write(self.output, self.session.dump([[table] for table in operands]).altered())
+            self.call.write(self.output, self.session.dump([["main", table] for table in operands]).altered())
         elif name in ("backup", "clone", "dump", "open", "restore", "save", "shell", "system"):
             self.call.ledger.gap(f"What sqlite3's .{name} reads and writes is not followed.")
             if name == "open":
@@ -58,7 +58,7 @@ def _sqlite3(call: Call) -> None:
     arguments = Arguments(words, " ".join(f"--{name}" for name in _VALUED))
     path, *texts = arguments.operands or [":memory:"]
     location = UNKNOWN if path in (":memory:", "") else call.locate(path)
-    shell = _SqliteShell(Session(call, Database("sqlite", f"sqlite://{location}")))
+    shell = _SqliteShell(Session(call, Database("sqlite", f"sqlite://{location}", None, ["main"])))
     for text in arguments.values("--cmd") + (texts or [shell.session.include("-")]):
         shell.run(text)
     shell.flush()

@@ -1,0 +1,73 @@
+"""Reads the cases in cases/*.txt. A case is a title, its surroundings, a script, and all that the script gives.
+
+    ### a title
+    #| env NAME=value         cwd PATH         folder PATH         file PATH TEXT (with \\n for a new line)
+    the script
+    #> TARGET <- SOURCE ...   one flow; `?` for an output whose sources are unknown
+    #> reads SOURCE           an input that is in no flow
+    #> gap WORDS              a gap whose message has these words
+
+Names are URIs, less `file://`. `pg:` stands for `postgres://db:5432/`, and `my:` for `mysql://db:3306/`.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from airflow_lineage_provider.dataset_names import dataset_uri
+from airflow_lineage_provider.facts import ShellScript
+
+FOLDER = Path(__file__).parent / "cases"
+
+
+class Case(NamedTuple):
+    title: str
+    script: ShellScript
+    data: set[str]
+    gaps: list[str]
+
+
+def read_cases():
+    return [_case(text) for path in sorted(FOLDER.glob("*.txt")) for text in path.read_text().split("### ")[1:]]
+
+
+def short(dataset):
+    uri = f"{dataset.namespace}/{dataset.name}" if dataset.namespace.startswith("file://") else dataset_uri(dataset)
+    uri = uri.removeprefix("file://") if dataset.namespace == "file" else uri
+    return uri.replace("postgres://db:5432/", "pg:").replace("mysql://db:3306/", "my:")
+
+
+def described(lineage):
+    """The lineage in the words of a case."""
+    inputs, outputs = {each.id for each in lineage.inputs}, {each.id for each in lineage.outputs}
+    fed = {source for flow in lineage.flows for source in flow.sources}
+    written = {flow.target for flow in lineage.flows}
+    assert fed <= inputs
+    assert written <= outputs
+    assert all(edge.source in inputs and edge.target in outputs for edge in lineage.column_edges)
+    return {
+        *(" ".join([short(flow.target), "<-", *sorted(map(short, flow.sources))]) for flow in lineage.flows),
+        *(f"{short(each)} <- ?" for each in outputs - written),
+        *(f"reads {short(each)}" for each in inputs - fed),
+    }
+
+
+def expected(lines):
+    return {" ".join([*line.split()[:2], *sorted(line.split()[2:])]) for line in lines}
+
+
+def _case(text):
+    title, *lines = text.splitlines()
+    script = ShellScript("\n".join(line for line in lines if not line.startswith(("#|", "#>"))))
+    for kind, value in (line[3:].split(" ", 1) for line in lines if line.startswith("#|")):
+        if kind == "env":
+            script.variables.update([value.split("=", 1)])
+        elif kind == "file":
+            script.files.update([value.replace("\\n", "\n").split(" ", 1)])
+        elif kind == "folder":
+            script.folders.append(value)
+        else:
+            assert kind == "cwd"
+            script.directory = value
+    results = [line[3:] for line in lines if line.startswith("#>")]
+    gaps = [line[4:] for line in results if line.startswith("gap ")]
+    return Case(title, script, expected(line for line in results if not line.startswith("gap ")), gaps)

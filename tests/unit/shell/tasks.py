@@ -1,0 +1,28 @@
+"""Drives the Bash extractor as the listener does, around a real operator."""
+
+import time
+
+from airflow_lineage_provider.capture.task_view import TaskView
+from airflow_lineage_provider.extractors.bash import extract_bash
+from airflow_lineage_provider.settings import load_settings
+
+try:
+    from airflow.providers.standard.operators.bash import BashOperator
+except ImportError:
+    from airflow.operators.bash import BashOperator
+
+
+def view_of(command, phase="start", task_instance=None, **options):
+    operator = BashOperator(task_id="task", bash_command=command, **options)
+    return TaskView(operator, task_instance, load_settings(), phase, time.time())
+
+
+def run(view):
+    """Really run the command. Gives the facts at the end."""
+    extract_bash(view)
+    try:
+        view.notes["output"] = view.operator.execute({})
+        view.phase = "complete"
+    except Exception as error:
+        view.phase, view.error = "fail", error
+    return extract_bash(view)

@@ -1,0 +1,69 @@
+"""What the resolver gives for each case in cases/, and the details that a case does not show."""
+
+import pytest
+
+from airflow_lineage_provider.facts import ShellScript
+from airflow_lineage_provider.resolve.shell import resolve_shell
+from tests.unit.shell.cases import described, expected, read_cases, short
+
+
+@pytest.mark.parametrize("case", read_cases(), ids=lambda case: case.title)
+def test_case(case):
+    lineage = resolve_shell(case.script)
+    assert expected(described(lineage)) == case.data
+    # With no catalog, the SQL resolver also says which columns it cannot know.
+    messages = [gap.message for gap in lineage.gaps if not gap.message.startswith("The columns of")]
+    assert len(messages) == len(case.gaps), lineage.gaps
+    assert all(any(words in message for message in messages) for words in case.gaps), messages
+
+
+def test_column_edges_reach_the_object_through_a_scratch_file():
+    lineage = resolve_shell(
+        ShellScript(
+            """psql -h db app -c "\\copy (SELECT id, lower(email) AS mail FROM people) to 'p.csv' csv header"
+            gzip p.csv && aws s3 cp p.csv.gz s3://out/"""
+        )
+    )
+    [output] = lineage.outputs
+    assert [column.name for column in output.columns] == ["id", "mail"]
+    assert {(edge.source_column, short(edge.target), edge.target_column) for edge in lineage.column_edges} == {
+        ("id", "s3://out/p.csv.gz", "id"),
+        ("email", "s3://out/p.csv.gz", "mail"),
+    }
+    assert lineage.sql == ["\\copy (SELECT id, lower(email) AS mail FROM people) to 'p.csv' csv header"]
+    assert [flow.sql for flow in lineage.flows] == lineage.sql
+
+
+def test_a_filter_that_reshapes_rows_ends_the_column_edges():
+    lineage = resolve_shell(ShellScript("psql -h db app -c 'SELECT id, email FROM people' | cut -d, -f1 > /ids"))
+    assert (lineage.column_edges, lineage.outputs[0].columns) == ([], [])
+
+
+def test_an_unknown_value_is_never_a_column():
+    lineage = resolve_shell(ShellScript('psql -h db app -c "CREATE TABLE b AS SELECT id, $MORE FROM a WHERE id > $N"'))
+    assert {(edge.source_column, edge.target_column) for edge in lineage.column_edges} == {("id", "id"), ("id", None)}
+    assert [dataset.columns for dataset in lineage.inputs + lineage.outputs] == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("script", "lifecycle"),
+    [
+        ("aws s3 rm s3://b/k", "DROP"),
+        ("aws s3 rm --recursive s3://b/k/", "TRUNCATE"),
+        ("aws s3 rm --recursive s3://b/k/ --exclude '*' --include '*.tmp'", None),
+        ("gsutil rm 'gs://b/k/*.tmp'", None),
+        ("aws s3 rm s3://b/k; aws s3 cp /a s3://b/k", "OVERWRITE"),
+    ],
+)
+def test_removal(script, lifecycle):
+    assert [output.lifecycle for output in resolve_shell(ShellScript(script)).outputs] == [lifecycle]
+
+
+def test_a_gap_names_its_command_once():
+    lineage = resolve_shell(ShellScript("echo hi\nfor x in a b; do spark-submit job.py $x; done"))
+    assert [(gap.subject, gap.number) for gap in lineage.gaps] == [("spark-submit job.py $x", 1)]
+    assert lineage.steps == 2
+
+
+def test_windows_line_ends_and_a_byte_order_mark_change_nothing():
+    assert described(resolve_shell(ShellScript("\ufeffcp /a \\\r\n /b\r\n"))) == {"/b <- /a"}
