@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import io
 import os
 import signal
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -80,13 +78,13 @@ def _load_files(names: list[str], loader: Loader) -> Iterator[int]:
         for name in names:
             label, before = "standard input" if name == _STANDARD_INPUT else name, bytes_read
             try:
-                with io.BufferedReader(io.FileIO(os.dup(0) if name == _STANDARD_INPUT else name)) as file:
+                with os.fdopen(os.dup(0), "rb") if name == _STANDARD_INPUT else Path(name).open("rb") as file:
                     is_seekable = file.seekable()
                     for found in read_events(file):
                         bytes_read = before + (file.tell() if is_seekable else 0)
                         yield found._replace(place=f"{label}, {found.place}")
-            except (OSError, EOFError, zlib.error) as error:
-                yield Found(label, Unreadable(f"reading stopped ({getattr(error, 'strerror', None) or error})"), 0)
+            except OSError as error:
+                yield Found(label, Unreadable(f"it cannot be read ({error.strerror})"), 0)
 
     for batch in batches(events()):
         loader.write(batch)

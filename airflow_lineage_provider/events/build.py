@@ -13,7 +13,7 @@ from airflow_lineage_provider.events.datasets import describe_datasets
 from airflow_lineage_provider.events.names import clean_names
 from airflow_lineage_provider.events.openmetadata import split_statements
 from airflow_lineage_provider.events.run_facets import job_facets, run_facets
-from airflow_lineage_provider.model import ChildRun, Json, Lineage
+from airflow_lineage_provider.model import ChildRun, Gap, Json, Lineage
 from airflow_lineage_provider.record import Record, RunRef
 from airflow_lineage_provider.run_ids import static_uuid
 
@@ -27,7 +27,25 @@ def build_events(record: Record, lineage: Lineage) -> list[Json]:
         return [record.ready_event]
     profile = PROFILES[record.style.consumer]
     record = _with_dag_spelled(record, profile)
-    return list(_events(record, lineage, "AIRFLOW", record.kind, profile))
+    try:
+        return list(_events(record, lineage, "AIRFLOW", record.kind, profile))
+    except (TypeError, KeyError, AttributeError) as error:
+        # Facets from users' code may hold anything under a standard key, and must not cost the run its event.
+        gap = Gap(f"The facets that the task gave are left out, since one does not fit its schema ({error!r}).")
+        lineage = _without_given_facets(replace(lineage, gaps=[*lineage.gaps, gap]))
+        record = replace(record, run_facets={}, job_facets={})
+        return list(_events(record, lineage, "AIRFLOW", record.kind, profile))
+
+
+def _without_given_facets(lineage: Lineage) -> Lineage:
+    return replace(
+        lineage,
+        inputs=[replace(dataset, facets={}, role_facets={}) for dataset in lineage.inputs],
+        outputs=[replace(dataset, facets={}, role_facets={}) for dataset in lineage.outputs],
+        children=[replace(child, lineage=_without_given_facets(child.lineage)) for child in lineage.children],
+        run_facets={},
+        job_facets={},
+    )
 
 
 def _with_dag_spelled(record: Record, profile: Profile) -> Record:
@@ -62,8 +80,8 @@ def _events(record: Record, lineage: Lineage, integration: str, job_type: str, p
 
 
 def _child_records(parent: Record, child: ChildRun, occurrence: int) -> tuple[Record, Record]:
-    started = datetime.fromisoformat(child.started.replace("Z", "+00:00"))
-    run_id = static_uuid(started, f"{parent.run.run_id}.{child.name}.{occurrence}")
+    moment = datetime.fromisoformat((parent.nominal_start or parent.time).replace("Z", "+00:00"))
+    run_id = static_uuid(moment, f"{parent.run.run_id}.{child.name}.{occurrence}")
     start = Record(
         kind="TASK",
         state="START",

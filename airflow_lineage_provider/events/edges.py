@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from airflow_lineage_provider.model import DIRECT_KINDS, ColumnEdge, DatasetId, Flow, Json, Lineage
 
+_UNUSED = "named by the statement, but not used"
+
 
 def sources_by_target(flows: Iterable[Flow]) -> dict[DatasetId, dict[DatasetId, None]]:
     sources: dict[DatasetId, dict[DatasetId, None]] = {}
@@ -81,19 +83,21 @@ def _input_fields(edges: list[ColumnEdge]) -> dict[str | None, list[Json]]:
             by_column.setdefault(column, []).append(
                 {"namespace": source.namespace, "name": source.name, "field": field, "transformations": transformations}
             )
-        transformations.append(
-            {"type": "DIRECT" if kind in DIRECT_KINDS else "INDIRECT", "subtype": kind, "masking": masking}
-        )
+        if kind == "REFERENCE":  # no subtype of the spec is true of it
+            transformations.append({"type": "INDIRECT", "description": _UNUSED, "masking": masking})
+        else:
+            direction = "DIRECT" if kind in DIRECT_KINDS else "INDIRECT"
+            transformations.append({"type": direction, "subtype": kind, "masking": masking})
     return by_column
 
 
 def _field(inputs: list[Json]) -> Json:
     """Marquez reads only the two deprecated summaries, whose type can say no more than IDENTITY or MASKED."""
-    uses = [use for source in inputs for use in source["transformations"]]
+    uses = [use for source in inputs for use in source["transformations"] if "subtype" in use]
     direct = [use for use in uses if use["type"] == "DIRECT"]
     field = {"inputFields": inputs, "transformationDescription": ", ".join({use["subtype"]: None for use in uses})}
     if direct and all(use["masking"] for use in direct):
         field["transformationType"] = "MASKED"
-    elif all(use["subtype"] == "IDENTITY" for use in uses):
+    elif direct and all(use["subtype"] == "IDENTITY" for use in uses):
         field["transformationType"] = "IDENTITY"
     return field

@@ -54,7 +54,7 @@ def shed(event: Json, max_bytes: int) -> Json:
         else:
             del cut.facets[cut.key]
             dropped[cut.key[:40]] += 1
-    errors = with_gaps(run_facets.get("extractionError", {}), [Gap(_note(max_bytes, dropped, shortened))])
+    errors = with_gaps(run_facets.get("extractionError") or {}, [Gap(_note(max_bytes, dropped, shortened))])
     run_facets |= spec.RUN.stamp({"extractionError": errors})
     return event
 

@@ -38,5 +38,7 @@ def unreadable(error: Exception) -> Unreadable:
     if isinstance(error, UnicodeError):
         return Unreadable("it is not Unicode text; save it as UTF-8")
     if isinstance(error, json.JSONDecodeError):
+        if error.msg.startswith("Invalid control") and error.doc[error.pos] == "\n":
+            return Unreadable("it is not JSON (Unterminated string)")
         return Unreadable(f"it is not JSON ({error.msg.removesuffix(' at').removesuffix(' starting')})")
     return Unreadable("it holds a number that is too long")

@@ -10,6 +10,8 @@ from airflow_lineage_provider import __version__
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.server.access import guard_for
 from airflow_lineage_provider.server.ingest_routes import ingest_router
+from airflow_lineage_provider.server.marquez import KeepEncodedSlashes, marquez_router
+from airflow_lineage_provider.server.page import page_router
 from airflow_lineage_provider.store import Store
 
 
@@ -24,6 +26,9 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     )
     guard = guard_for(token)
     app.include_router(ingest_router(lambda: store, token))
+    app.include_router(marquez_router(store, guard))
+    app.include_router(page_router(lambda: store, guard=guard))
+    app.add_middleware(KeepEncodedSlashes)
     return app
 
 

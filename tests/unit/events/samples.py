@@ -89,6 +89,10 @@ def table_edges(event):
     }
 
 
+def kind_of(use):
+    return use.get("subtype", "REFERENCE"), use["masking"]
+
+
 def column_edges(event):
     edges = set()
     for output in event["outputs"]:
@@ -96,7 +100,7 @@ def column_edges(event):
         inputs = {name: field["inputFields"] for name, field in facet["fields"].items()}
         for column, sources in {**inputs, None: facet.get("dataset", [])}.items():
             edges |= {
-                ColumnEdge(*ids([source]), source["field"], *ids([output]), column, use["subtype"], use["masking"])
+                ColumnEdge(*ids([source]), source["field"], *ids([output]), column, *kind_of(use))
                 for source in sources
                 for use in source["transformations"]
             }
@@ -174,3 +178,14 @@ def whole_run(consumer="generic", end="COMPLETE"):
         (dag_run(end, consumer=consumer), Lineage()),
     ]
     return [event for record, lineage in records for event in build_events(record, lineage)]
+
+
+def small_event(number=0):
+    """An event of its own run and job, with a name that is not ASCII."""
+    return {
+        "eventType": "COMPLETE",
+        "eventTime": "2024-01-02T00:00:00Z",
+        "run": {"runId": ref("small", number).run_id},
+        "job": {"namespace": "prod", "name": f"größe_{number}"},
+        "inputs": [{"namespace": DB, "name": A.name}, {"namespace": DB, "name": B.name}],
+    }

@@ -119,6 +119,12 @@ def test_column_edges_keep_their_kind_and_masking():
     }
 
 
+def test_a_column_that_is_named_but_not_used_is_indirect_with_no_subtype():
+    [output] = event_of(Lineage(column_edges=[ColumnEdge(A, "x", B, None, "REFERENCE")]))["outputs"]
+    [use] = output["facets"]["columnLineage"]["dataset"][0]["transformations"]
+    assert use == {"type": "INDIRECT", "description": "named by the statement, but not used", "masking": False}
+
+
 def test_a_source_used_twice_is_listed_once_and_not_called_masked():
     edges = [ColumnEdge(A, "x", B, "y", "TRANSFORMATION", masking=True), ColumnEdge(A, "x", B, "y", "IDENTITY")]
     field = event_of(Lineage(column_edges=edges))["outputs"][0]["facets"]["columnLineage"]["fields"]["y"]
@@ -227,6 +233,14 @@ def test_given_facets_get_a_producer_and_a_schema_only_where_they_lack_them():
     for custom in ("dlt", "test"):
         assert facets[custom]["_schemaURL"].endswith("2-0-2/OpenLineage.json#/$defs/RunFacet")
         assert facets[custom]["_producer"].startswith("urn:airflow-lineage-provider:")
+
+
+@pytest.mark.parametrize("given", [{"airflow": {"dag": "shop"}}, {"extractionError": {"failedTasks": "2"}}, {"x": 1}])
+def test_a_malformed_facet_costs_the_given_facets_and_not_the_event(given):
+    event = event_of(replace(copy(A, B, "x"), run_facets=given, gaps=[Gap("An earlier gap.")]))
+    earlier, added = event["run"]["facets"]["extractionError"]["errors"]
+    assert (earlier["errorMessage"], "does not fit its schema" in added["errorMessage"]) == ("An earlier gap.", True)
+    assert table_edges(event) == {(A, B)}
 
 
 def test_gaps_add_to_those_of_an_operators_own_facet_and_a_flood_is_counted():

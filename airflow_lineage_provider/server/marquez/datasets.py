@@ -1,0 +1,171 @@
+"""Datasets and their versions."""
+
+from __future__ import annotations
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from sqlalchemy import func, select
+
+from airflow_lineage_provider.model import Column, DatasetId, Facets, Json
+from airflow_lineage_provider.server.marquez.runs import WRITES_LATEST_FIRST, describe_runs, writes
+from airflow_lineage_provider.server.marquez.snapshot import Page, Snapshot, iso, not_found, version_of
+from airflow_lineage_provider.store import loose
+from  import columns_of
+from airflow_lineage_provider.store.shape import About, Edge
+from airflow_lineage_provider.store.tables import datasets, jobs, schemas, shapes, sightings, uses
+from airflow_lineage_provider.store.writer import load_runs
+
+_of_dataset = sightings.c.dataset_id == datasets.c.id
+# A table that is known only as the base of a view was seen by no run.
+_named_at = (
+    select(func.max(jobs.c.seen_at))
+    .select_from(uses.join(shapes, shapes.c.id == uses.c.shape_id).join(jobs, jobs.c.id == shapes.c.job_id))
+    .where(uses.c.dataset_id == datasets.c.id)
+    .scalar_subquery()
+)
+CREATED, UPDATED = (
+    func.coalesce(select(pick(sightings.c.at)).where(_of_dataset).scalar_subquery(), _named_at)
+    for pick in (func.min, func.max)
+)
+
+
+def _latest(column: Any, *conditions: Any) -> Any:
+    query = select(column).where(_of_dataset, *conditions).order_by(sightings.c.at.desc(), sightings.c.run_key.desc())
+    return query.limit(1).correlate(datasets).scalar_subquery()
+
+
+_DATASETS = select(
+    datasets,
+    CREATED.label("created"),
+    UPDATED.label("updated"),
+    _latest(sightings.c.run_key).label("seen_by"),
+    _latest(sightings.c.schema_id, sightings.c.schema_id.is_not(None)).label("schema_id"),
+    WRITES_LATEST_FIRST.where(writes.c.dataset_id == datasets.c.id).limit(1).scalar_subquery().label("written_by"),
+)
+
+
+def describe_datasets(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Json]:
+    rows = snapshot.among(_DATASETS, datasets.c.id, ids)
+    folded = load_runs(snapshot.connection, {key for row in rows for key in (row.seen_by, row.written_by)} - {None})
+    bodies = dict(snapshot.among(select(schemas), schemas.c.id, {row.schema_id for row in rows} - {None}))
+    abouts, edges = defaultdict(list), defaultdict(set)
+    for shape in snapshot.shapes_using(ids, "input", "output", "view"):
+        for dataset_id, about in shape.about.items():
+            abouts[dataset_id].append(about)
+        for edge in shape.edges:
+            edges[edge.target].add(edge)
+
+    described = {}
+    for row in rows:
+        name, writer, reader = DatasetId(row.namespace, row.name), folded.get(row.written_by), folded.get(row.seen_by)
+        written = writer.outputs.get(name, {}) if writer else {}
+        facets = (reader.inputs.get(name, {}) if reader else {}) | written
+        lifecycle = loose.text(written, "lifecycleStateChange", "lifecycleStateChange")
+        if row.schema_id is None:
+            columns = list(map(Column, {column: None for about in abouts[row.id] for column in about.columns}))
+        else:
+            columns = msgspec.json.decode(bodies[row.schema_id], type=list[Column])
+        described[row.id] = {
+            **_common(name, facets, columns, abouts[row.id]),
+            "createdAt": iso(row.created),
+            "updatedAt": iso(row.updated),
+            "lastModifiedAt": iso(writer.at) if writer else None,
+            "lastLifecycleState": lifecycle,
+            "currentVersion": version_of(row.id, row.written_by),
+            "columnLineage": _column_lineage(snapshot, edges[row.id]),
+            "deleted": lifecycle == "DROP",
+        }
+    return described
+
+
+def dataset_versions(snapshot: Snapshot, dataset_id: int, page: Page) -> tuple[list[Json], int]:
+    rows, total = snapshot.page(WRITES_LATEST_FIRST.where(writes.c.dataset_id == dataset_id), page)
+    if not total:
+        return [_first_version(snapshot, dataset_id)][page.offset :][: page.limit], 1
+    return _written_versions(snapshot, dataset_id, [row.run_key for row in rows]), total
+
+
+def dataset_version(snapshot: Snapshot, dataset_id: int, version: uuid.UUID) -> Json:
+    key = version.int % 2**63
+    if str(version) == version_of(dataset_id, key):
+        if not key:
+            return _first_version(snapshot, dataset_id)
+        if snapshot.all(WRITES_LATEST_FIRST.where(writes.c.dataset_id == dataset_id, writes.c.run_key == key)):
+            return _written_versions(snapshot, dataset_id, [key])[0]
+    raise not_found(f"Version {version}")
+
+
+def input_fields(snapshot: Snapshot, edges: Collection[Edge]) -> list[Json]:
+    """The sources of one column. Marquez has no word for an indirect edge, so the caller leaves those out."""
+    names = snapshot.dataset_names({edge.source for edge in edges})
+    # A source that is used in two ways is listed once, and as masked only if it always is.
+    by_source = {edge[:2]: edge for edge in sorted(edges, key=lambda edge: (not edge.masking, edge.kind))}
+    fields = [
+        {
+            "namespace": names[edge.source]["namespace"],
+            "dataset": names[edge.source]["name"],
+            "field": edge.source_column,
+            "transformationDescription": edge.kind,
+            "transformationType": "MASKED" if edge.masking else "IDENTITY" if edge.kind == "IDENTITY" else None,
+        }
+        for edge in by_source.values()
+    ]
+    return sorted(fields, key=lambda field: (field["namespace"], field["dataset"], field["field"]))
+
+
+def _column_lineage(snapshot: Snapshot, edges: set[Edge]) -> list[Json] | None:
+    by_column = defaultdict(list)
+    for edge in edges:
+        if edge.is_direct:
+            by_column[str(edge.target_column)].append(edge)
+    return [
+        {"name": name, "inputFields": input_fields(snapshot, by_column[name])} for name in sorted(by_column)
+    ] or None
+
+
+def _first_version(snapshot: Snapshot, dataset_id: int) -> Json:
+    """The dataset before any write that the store knows of."""
+    dataset = describe_datasets(snapshot, [dataset_id])[dataset_id]
+    return {**dataset, "version": version_of(dataset_id, None), "lifecycleState": None, "createdByRun": None}
+
+
+def _written_versions(snapshot: Snapshot, dataset_id: int, keys: list[int]) -> list[Json]:
+    name = DatasetId(**snapshot.dataset_names([dataset_id])[dataset_id])
+    folded, runs = load_runs(snapshot.connection, keys), describe_runs(snapshot, keys)
+    versions = []
+    for key in keys:
+        facets = folded[key].outputs[name]
+        versions.append(
+            {
+                **_common(name, facets, columns_of(facets), []),
+                "createdAt": iso(folded[key].at),
+                "version": version_of(dataset_id, key),
+                "lifecycleState": loose.text(facets, "lifecycleStateChange", "lifecycleStateChange"),
+                "createdByRun": runs[key],
+            }
+        )
+    return versions
+
+
+def _common(name: DatasetId, facets: Facets, columns: list[Column], abouts: list[About]) -> Json:
+    tags = defaultdict(set)
+    for about in abouts:
+        for tag in about.tags:
+            tags[tag.column].add(tag.key if tag.value in ("true", tag.key) else f"{tag.key}={tag.value}")
+    descriptions = [loose.text(facets, "documentation", "description"), *(about.description for about in abouts)]
+    return {
+        "id": name._asdict(),
+        "type": "DB_TABLE",
+        "name": name.name,
+        "physicalName": name.name,
+        "namespace": name.namespace,
+        "sourceName": loose.text(facets, "dataSource", "name") or "default",
+        "fields": [{**column._asdict(), "tags": sorted(tags[column.name])} for column in columns],
+        "tags": sorted(tags[None]),
+        "description": next(filter(None, descriptions), None),
+        "facets": facets,
+    }

@@ -1,0 +1,103 @@
+"""Jobs. Each distinct lineage that a job has reported is a version."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from sqlalchemy import func, select
+
+from airflow_lineage_provider.model import Json
+from airflow_lineage_provider.server.marquez.runs import IS_RUN, describe_runs
+from airflow_lineage_provider.server.marquez.snapshot import IS_JOB, Page, Snapshot, iso, version_of
+from airflow_lineage_provider.store import loose
+from airflow_lineage_provider.store.fold import JobProfile
+from airflow_lineage_provider.store.shape import Shape
+from airflow_lineage_provider.store.tables import jobs, runs
+from airflow_lineage_provider.store.writer import load_runs
+
+RUNS_LATEST_FIRST = select(runs.c.id).where(IS_RUN).order_by(runs.c.at.desc(), runs.c.id.desc())
+_parent = jobs.alias("parent")
+_of_job = runs.c.job_id == jobs.c.id
+_JOBS = (
+    select(
+        jobs,
+        _parent.c.name.label("parent_name"),
+        select(runs.c.started).where(_of_job).order_by(runs.c.at).limit(1).scalar_subquery().label("created"),
+        RUNS_LATEST_FIRST.where(_of_job).limit(1).scalar_subquery().label("latest_run"),
+    )
+    .select_from(jobs.outerjoin(_parent, _parent.c.id == jobs.c.parent_id))
+    .where(IS_JOB)
+)
+
+
+def describe_jobs(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Json]:
+    rows = snapshot.among(_JOBS, jobs.c.id, ids)
+    latest_runs = describe_runs(snapshot, {row.latest_run for row in rows} - {None})
+    folded = load_runs(snapshot.connection, {row.seen_in for row in rows})
+    current = defaultdict(list)
+    for shape in snapshot.shapes_of_jobs(ids):
+        current[shape.job_id].append(shape)
+    return {
+        row.id: _job(row, folded[row.seen_in].job_facets, latest_runs.get(row.latest_run))
+        | _datasets(snapshot, current[row.id])
+        for row in rows
+    }
+
+
+def job_versions(snapshot: Snapshot, job_id: int, page: Page) -> tuple[list[Json], int]:
+    created = func.min(runs.c.started).label("created")
+    query = select(runs.c.shape_id, created).where(runs.c.job_id == job_id, IS_RUN).group_by(runs.c.shape_id)
+    rows, total = snapshot.page(query.order_by(created.desc(), runs.c.shape_id), page)
+    shapes = snapshot.shapes({row.shape_id for row in rows} - {None})
+    versions = []
+    for row in rows:
+        [(key,)] = snapshot.all(
+            RUNS_LATEST_FIRST.where(runs.c.job_id == job_id, runs.c.shape_id == row.shape_id).limit(1)
+        )
+        run = describe_runs(snapshot, [key])[key]
+        versions.append(
+            {
+                "id": run["jobVersion"],
+                **run["jobVersion"],
+                "createdAt": iso(row.created),
+                "location": None,
+                **_datasets(snapshot, [shapes[row.shape_id]] if row.shape_id in shapes else []),
+                "latestRun": run,
+            }
+        )
+    return versions, total
+
+
+def _job(row: Any, facets: Json, latest_run: Json | None) -> Json:
+    profile = msgspec.json.decode(row.profile, type=JobProfile)
+    processing = loose.text(facets, "jobType", "processingType") or ""
+    return {
+        "id": {"namespace": row.namespace, "name": row.name},
+        "type": {"STREAMING": "STREAM", "SERVICE": "SERVICE"}.get(processing, "BATCH"),
+        "name": row.name,
+        "simpleName": row.name.removeprefix(f"{row.parent_name}.") if row.parent_name else row.name,
+        "parentJobName": row.parent_name,
+        "createdAt": iso(row.created),
+        "updatedAt": iso(row.seen_at),
+        "namespace": row.namespace,
+        "location": loose.text(facets, "sourceCodeLocation", "url"),
+        "description": profile.description,
+        "latestRun": latest_run,
+        "latestRuns": [latest_run] if latest_run else [],
+        "facets": facets,
+        "currentVersion": latest_run["jobVersion"]["version"] if latest_run else version_of(row.id, None),
+        "labels": list(filter(None, [row.kind, profile.integration])),
+        "tags": profile.tags,
+    }
+
+
+def _datasets(snapshot: Snapshot, shapes: list[Shape]) -> Json:
+    inputs, outputs = {d for shape in shapes for d in shape.inputs}, {d for shape in shapes for d in shape.outputs}
+    names = snapshot.dataset_names(inputs | outputs)
+    return {
+        side: sorted((names[each] for each in ids), key=lambda name: (name["namespace"], name["name"]))
+        for side, ids in (("inputs", inputs), ("outputs", outputs))
+    }

@@ -1,0 +1,132 @@
+"""Runs, and the versions of datasets that they read and wrote. Each successful write is a version."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import case, select
+
+from airflow_lineage_provider.model import DatasetId, Json
+from airflow_lineage_provider.server.marquez.snapshot import Snapshot, iso, not_found, version_of
+from airflow_lineage_provider.store import loose
+from airflow_lineage_provider.store.fold import FoldedRun
+from airflow_lineage_provider.store.tables import jobs, runs, sightings
+from airflow_lineage_provider.store.writer import load_runs
+
+STATES = {
+    "running": "RUNNING",
+    "success": "COMPLETED",
+    "skipped": "COMPLETED",
+    "failed": "FAILED",
+    "aborted": "ABORTED",
+}
+IS_RUN = runs.c.state.in_(list(STATES))
+_ROLE_FACETS = {"inputStatistics", "outputStatistics", "dataQualityAssertions", "dataQualityMetrics"}
+
+writes, _writer = sightings.alias("writes"), runs.alias("writer")
+WRITES_LATEST_FIRST = (
+    select(writes.c.run_key)
+    .join(_writer, _writer.c.id == writes.c.run_key)
+    .where(writes.c.is_output, _writer.c.state == "success")
+    .order_by(writes.c.at.desc(), writes.c.run_key.desc())
+)
+_last_write_before = (
+    WRITES_LATEST_FIRST.where(writes.c.dataset_id == sightings.c.dataset_id, writes.c.at <= sightings.c.at)
+    .where(writes.c.run_key != sightings.c.run_key)
+    .limit(1)
+    .scalar_subquery()
+)
+_SIGHTINGS = select(
+    sightings.c.run_key,
+    sightings.c.dataset_id,
+    sightings.c.is_output,
+    case((sightings.c.is_output, sightings.c.run_key), else_=_last_write_before).label("written_by"),
+).order_by(sightings.c.dataset_id)
+_RUNS = select(runs, jobs.c.namespace, jobs.c.name).join(jobs, jobs.c.id == runs.c.job_id)
+
+
+def run_key(snapshot: Snapshot, run_id: str) -> int:
+    query = select(runs.c.id).where(runs.c.run_id == run_id.lower(), IS_RUN).order_by(runs.c.at.desc()).limit(1)
+    if not (rows := snapshot.all(query)):
+        raise not_found(f"Run {run_id!r}")
+    return int(rows[0].id)
+
+
+def describe_runs(snapshot: Snapshot, keys: Collection[int]) -> dict[int, Json]:
+    folded, seen = load_runs(snapshot.connection, keys), _sightings(snapshot, keys)
+    return {row.id: _run(row, folded[row.id], seen[row.id]) for row in snapshot.among(_RUNS, runs.c.id, keys)}
+
+
+def upstream_runs(snapshot: Snapshot, key: int, depth: int) -> list[Json]:
+    """The run, and level by level the runs that wrote what it read."""
+    described: dict[int, Json] = {}
+    level = {key}
+    for _ in range(depth + 1):
+        seen = _sightings(snapshot, level)
+        for row in snapshot.among(_RUNS.order_by(jobs.c.name), runs.c.id, level):
+            reads = [(name, each) for name, each in seen[row.id] if not each.is_output]
+            writers = {each.written_by for _, each in reads} - {None}
+            run_ids = {each.id: each.run_id for each in snapshot.among(_RUNS, runs.c.id, writers)}
+            described[row.id] = {
+                "job": _job_version(row),
+                "run": {"id": row.run_id, "start": iso(row.started), "end": _end(row), "status": STATES[row.state]},
+                "inputs": [
+                    {**_dataset_version(name, each), "producedByRunId": run_ids.get(each.written_by)}
+                    for name, each in reads
+                ],
+            }
+        level = {each.written_by for group in seen.values() for _, each in group} - {None, *described}
+        if not level:
+            break
+    return list(described.values())
+
+
+def _sightings(snapshot: Snapshot, keys: Collection[int]) -> defaultdict[int, list[tuple[Json, Any]]]:
+    rows = snapshot.among(_SIGHTINGS, sightings.c.run_key, keys)
+    names = snapshot.dataset_names({row.dataset_id for row in rows})
+    by_run = defaultdict(list)
+    for row in rows:
+        by_run[row.run_key].append((names[row.dataset_id], row))
+    return by_run
+
+
+def _run(row: Any, folded: FoldedRun, seen: list[tuple[Json, Any]]) -> Json:
+    versions: dict[bool, list[Json]] = {False: [], True: []}
+    for name, sighting in seen:
+        facets = (folded.outputs if sighting.is_output else folded.inputs).get(DatasetId(**name), {})
+        versions[sighting.is_output].append(
+            {
+                "datasetVersionId": _dataset_version(name, sighting),
+                "facets": {key: body for key, body in facets.items() if key in _ROLE_FACETS},
+            }
+        )
+    return {
+        "id": row.run_id,
+        "createdAt": iso(row.started),
+        "updatedAt": iso(row.last_event_at),
+        "nominalStartTime": loose.text(folded.run_facets, "nominalTime", "nominalStartTime"),
+        "nominalEndTime": loose.text(folded.run_facets, "nominalTime", "nominalEndTime"),
+        "state": STATES[row.state],
+        "startedAt": iso(row.started),
+        "endedAt": _end(row),
+        "durationMs": None if row.state == "running" else (row.at - row.started) // 1000,
+        "args": {},
+        "jobVersion": _job_version(row),
+        "inputDatasetVersions": versions[False],
+        "outputDatasetVersions": versions[True] if row.state == "success" else [],
+        "facets": folded.run_facets,
+    }
+
+
+def _end(row: Any) -> str | None:
+    return None if row.state == "running" else iso(row.at)
+
+
+def _job_version(row: Any) -> Json:
+    return {"namespace": row.namespace, "name": row.name, "version": version_of(row.job_id, row.shape_id)}
+
+
+def _dataset_version(name: Json, sighting: Any) -> Json:
+    return {**name, "version": version_of(sighting.dataset_id, sighting.written_by)}
