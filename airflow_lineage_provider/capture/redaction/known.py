@@ -57,19 +57,20 @@ class Secrets:
         self.words: list[str] = []
         self._add(values)
 
-    def learn(self, values: Iterable[str]) -> bool:
-        """Add values that were found by position. Each costs a scan of every text, hence the limit."""
+    def learn(self, values: Iterable[str], words: Iterable[str]) -> bool:
+        """Add what was found by position; `words` could be names. Each costs a scan of every text, hence the limit."""
         count = len(self._distinct) + len(self.words)
-        new = [value for value in values if len(value) > 3 and value not in self._values][:_MOST_LEARNED]
-        self._add(form for value in new for form in _as_meant(value))
+        for found, are_words in ((values, False), (words, True)):
+            new = [value for value in found if len(value) > 3 and value not in self._values][:_MOST_LEARNED]
+            self._add((form for value in new for form in _as_meant(value)), are_words)
         return len(self._distinct) + len(self.words) > count
 
-    def _add(self, values: Iterable[str]) -> None:
+    def _add(self, values: Iterable[str], are_words: bool = False) -> None:
         for value in values:
             if value in self._values or value.lower() in self._names or value.lower() in _EVERYDAY_NAMES:
                 continue
             self._values.add(value)
-            if not _PLAIN_WORD.fullmatch(value):
+            if not (are_words or _PLAIN_WORD.fullmatch(value)):
                 self._distinct += _spellings(value)
             elif value.strip("* "):
                 self.words.append(value)

@@ -41,6 +41,7 @@ _OWN_FIELDS = {
     *("language", "lifecycle", "dialect", "sql_dialect", "description_type", "consumer"),
 }
 _DATABASE_OR_USER = r"""(?:(?:sql|mariadb)\b[^\n|;&]{0,200}? -[dDUu] ?|dbname=|PGUSER=|PGDATABASE=|sql://)["']?(\w+)"""
+_MOST_WORDS = 20
 _FACET_FIELDS = {"facets", "role_facets", "run_facets", "job_facets"}
 
 
@@ -51,7 +52,9 @@ def clean_copy(record: Record, redactor: Redactor) -> Record:
 
 def names_in(record: Record) -> set[str]:
     """Names that come from the DAG or from a connection's other fields. A password that equals one is also a name."""
-    names = {record.run.namespace, *record.run.job.split(".")}
+    words = record.run.job.replace(".", "_").split("_")[:_MOST_WORDS]
+    names = {"_".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+    names.update((record.run.namespace, *record.run.job.split(".")))
     if facts := record.facts:
         for database in [script.database for script in facts.sql] + [each.database for each in facts.dbt]:
             host = database.namespace.partition("://")[2].partition(":")[0]
@@ -90,10 +93,10 @@ class _Copier:
         )
 
     def _field(self, name: str, value: Any, hint: str, dialect: str | None) -> Any:
-        if name in _OWN_FIELDS or (value is None and hint.endswith("None")):
+        if (value is None and hint.endswith("None")) or name in _OWN_FIELDS:
             return value
         if hint.startswith("str"):
-            return self._text(name, text_of(value), dialect)
+            return self._text(name, value if type(value) is str else text_of(value), dialect)
         if name in _FACET_FIELDS:
             return clean_facets(value, self.redactor, dialect) if value else {}
         if hint.startswith(("list[", "tuple[")):

@@ -13,6 +13,7 @@ from airflow_lineage_provider.capture.redaction.spans import MASK, Span, outside
 from airflow_lineage_provider.capture.redaction.sql import STATEMENT, sql_spans
 
 _REFERENCE = r"\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)|\$\(.*\)|\{\{.*\}\}|\{[a-z_][\w.]*\}|%s|%\(\w+\)s"
+_IDENTIFIER = r"(?:[A-Za-z_]+|[a-z]+_[a-z_]+\d?|\w+[.(][\w.(]+)(?:::\w+)?"
 _MOST_VARIABLES = 20
 _SHORTEST_TOKEN = 18
 _PYTHON_TEXT = (
@@ -30,6 +31,7 @@ class Redactor:
         self.secret_variables: set[str] = set()
         """Shell variables that stand where a password does."""
         self._found: dict[str, None] = {}
+        self._found_words: dict[str, None] = {}
         self._names: dict[str, str] = {}
 
     def found(self, secret: str) -> None:
@@ -38,7 +40,8 @@ class Redactor:
     def learn(self) -> bool:
         """Whether texts that were already cleaned need cleaning again."""
         self._names.clear()
-        return bool(self._found and self.secrets.learn(self._found)) or bool(self.secret_variables)
+        has_news = (self._found or self._found_words) and self.secrets.learn(self._found, self._found_words)
+        return bool(has_news or self.secret_variables)
 
     def name(self, text: str) -> str:
         """An identifier, a path or a URI, in which a plain word is never a secret."""
@@ -68,11 +71,14 @@ class Redactor:
         found = find_secrets(text)
         if self.mask_literals or any(each.may_be_code for each in found):
             strings = [match.span(match.lastindex or 0) for match in re.finditer(_PYTHON_TEXT, text)]
-            code = set(outside([(each.start, each.end, MASK) for each in found if each.may_be_code], strings))
-            found = [each for each in found if (each.start, each.end, MASK) not in code]
-            for start, end in strings if self.mask_literals else ():
+            prose = []
+            for start, end in strings:
                 if re.match(STATEMENT, text[start:end]):
                     spans += shifted(sql_spans(text[start:end], None, self), start)
+                else:
+                    prose.append((start, end))
+            code = set(outside([(each.start, each.end, MASK) for each in found if each.may_be_code], prose))
+            found = [each for each in found if (each.start, each.end, MASK) not in code]
         return _finished(text, spans + self._spans_of(text, found))
 
     def error(self, text: str) -> str:
@@ -87,7 +93,7 @@ class Redactor:
 
     def stack_trace(self, text: str) -> str:
         """Its lines of source are cleaned as Python, so that `password=password` teaches nothing."""
-        pieces = re.split(r'(\n  File "[^\n]*\n    [^\n]*)', text)
+        pieces = re.split(r'(\n  File "[^\n]*(?:\n    [^\n]*)+)', text)
         return "".join(self.python(piece) if index % 2 else self.error(piece) for index, piece in enumerate(pieces))
 
     def statement(self, text: str) -> str:
@@ -103,7 +109,7 @@ class Redactor:
 
     def _spans_of(self, text: str, found: list[Found], learn: bool = True) -> list[Span]:
         spans = []
-        for start, end, quote, _ in found:
+        for start, end, quote, may_be_code in found:
             value = text[start:end]
             is_literal = value.startswith("$") and quote == "'"
             if value[:1] in "${%" and not is_literal and (reference := re.fullmatch(_REFERENCE, value)):
@@ -111,7 +117,9 @@ class Redactor:
             elif value:
                 spans.append((start, end, MASK))
                 if learn:
-                    self.found(value)
+                    # An error or a comment may quote `a.token = b.token`, and `b.token` must stay in the SQL itself.
+                    is_name = may_be_code and re.fullmatch(_IDENTIFIER, value)
+                    (self._found_words if is_name else self._found)[value] = None
         return spans
 
 

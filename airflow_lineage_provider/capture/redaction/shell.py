@@ -78,14 +78,21 @@ def _line_of(marker: str, text: str, position: int) -> int:
 
 
 def _word_sql_spans(word: str, dialect: str, redactor: Redactor) -> list[Span] | None:
-    """None unless the word is SQL. Only its characters are replaced, so its quoting stays as it was."""
+    """None unless the word is SQL, or a command with SQL of its own, as `ssh` and `bash -c` take one.
+
+    Only the value's characters are replaced, so the word's quoting stays as it was.
+    """
     prefix = re.match(_ASSIGNMENT, word)
     characters = list(_characters(word, prefix.end() if prefix else 0))
-    sql = "".join(word[end - 1] for _, end, _ in characters)
-    if not re.match(STATEMENT, sql):
+    value = "".join(word[end - 1] for _, end, _ in characters)
+    if re.match(STATEMENT, value):
+        found = sql_spans(value, dialect, redactor)
+    elif any(client in value for client in _SQL_CLIENTS) and re.search(r"\s-\w+ ?[\"']", value):
+        found = shell_spans(value, redactor)
+    else:
         return None
     spans = []
-    for start, end, replacement in merged(sql_spans(sql, dialect, redactor)):
+    for start, end, replacement in merged(found):
         first, last, quote = characters[start]
         if quote == "'":
             replacement = replacement.replace("'", "'\\''")

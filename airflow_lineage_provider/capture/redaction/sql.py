@@ -23,9 +23,11 @@ _TOKEN = (
     r"|(?P<dollar>(?P<tag>\$(?:[^\W\d]\w{0,60})?\$).*?(?:(?P=tag)|\Z))|(?P<name>%s`[^`]*`?)"
     r"|(?P<number>(?:0[xX][\da-fA-F]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?![\w$]))|(?P<word>[\w$@]+)|(?P<sign>\S)"
 )
+# The shell has `set -e`, `declare -x` and `truncate -s` too.
 STATEMENT = (
-    r"(?is)(?:\s|\(|--[^\n]*\n|/\*[^*]*\*/){0,200}(?:select|insert|update|delete|merge|with|create|alter|drop|truncate"
-    r"|\\?copy|unload|grant|call|do|begin|declare|set|load|refresh|replace|explain|use|lock|analyze|vacuum|\\\w+)[\s;]"
+    r"(?i)(?:\s+(?!\s)|\(|--[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/){0,200}"
+    r"(?:select|insert|update|delete|merge|with|create|alter|drop|copy|unload|grant|call|do|begin|load|refresh"
+    r"|replace|explain|use|lock|analyze|vacuum|\\{1,2}\w+|(?:set|declare|truncate)(?! +[-+]))[\s;]"
 )
 _LOCATION_AFTER = {"from", "to", "into", "join", "location", "infile", "outfile", "inpath", "program", "using"}
 _NAME_AFTER = {"language", "schema", "as", "collate", "database", "search_path", "i", "ir", "include", "o"}
@@ -33,6 +35,7 @@ _NAMING_FUNCTIONS = ("identifier", "table", "nextval", "set_config", "read_", "p
 _LOCATION_OPTIONS = {"location", "external_location", "url", "uri", "uris", "path"}
 _SIZED_TYPES = ("char", "char2", "varying", "numeric", "decimal", "number", "timestamp", "timestamptz", "time", "float")
 _ENDS_ORDINALS = {"select", "from", "where", "having", "limit", "offset", "fetch", "rows", "range", "values", ";"}
+_CIPHERS = ("crypt", "crypt_bytea", "crypt_raw", "cryptbypassphrase", "hmac")
 _MARKS = ("identified", "crypt", "hmac")
 _COPIED_ROWS = r"(?is)\bfrom\s{1,9}stdin\b[^;\n]{0,400};?\r?\n(.*?)(?:\n\\{1,2}\.|\Z)"
 _DEEPEST = 4
@@ -180,7 +183,7 @@ class _Scan:
         earlier_string, self.last_string = self.last_string, body
         if self._follows_identified_by() or (self.statement == "password for" and self.before[-1] == "="):
             return True
-        if self.calls and ("crypt" in self.calls[-1] or self.calls[-1] == "hmac"):
+        if self.calls and self.calls[-1].endswith(_CIPHERS):
             return True
         name = next((token for token in self.before[:-5:-1] if token not in ("=", ">", "<", "!", ":", "(", "n")), "")
         return is_secret(earlier_string if name == "'" else name, body)  # an option's name may be quoted too

@@ -159,3 +159,17 @@ def test_a_password_that_is_also_psqls_database_or_user_stays_there(masker, targ
     masker.add_mask("dw_2024_prod")
     command = "psql " + target.format("dw_2024_prod")
     assert clean_shell(f"PGPASSWORD=dw_2024_prod {command}") == f"PGPASSWORD=*** {command}"
+
+
+def test_a_password_that_is_part_of_the_jobs_name_leaves_the_name(masker):
+    masker.add_mask("shop_2024")
+    dirty = record()
+    dirty.run = dirty.run._replace(job="load_shop_2024.orders")
+    assert clean(dirty).run == dirty.run
+
+
+@pytest.mark.parametrize("column", ["t2.token", "replacement_value", "fresh_value2", "coalesce(replacement, a)"])
+def test_sql_that_an_error_quotes_does_not_make_a_column_a_secret(column):
+    sql = f"UPDATE t SET token = {column} FROM t2"
+    cleaned = clean(record(error=Failure(f"deadlock\nLINE 1: {sql}"), facts=Facts(sql=[script(sql)])))
+    assert cleaned.facts.sql[0].texts == [sql]

@@ -65,6 +65,8 @@ SHELL = [
     "echo '«pw»' | docker login --password-stdin -u me",
     "psql -c \"ALTER USER u PASSWORD '«pw»'\"",
     "psql -c 'ALTER USER u PASSWORD '\\''«pw»'\\'''",
+    "bash -c \"set -e; PGPASSWORD=«pw» psql -c 'UPDATE a SET token=b.token FROM b'\"",
+    'ssh db "psql -c \\"ALTER USER u PASSWORD \'«pw»\'\\""',
     "psql <<'SQL'\nALTER USER u PASSWORD '«pw»';\nUPDATE a SET token=b.token FROM b;\nSQL\nPASSWORD=«x» run",
     'P=«abc»; mysql -p"$P"; WORD=«def»; tool --password ${WORD}',
     'psql --no-password -d shop -c "UPDATE a SET password=b.password FROM b WHERE a.token=b.token"',
@@ -97,6 +99,7 @@ PYTHON = [
     'requests.get(url, auth=("me", "«pw»"), headers={"X-Api-Key": "«k»"})',
     'password = """«p\nw»"""',
     'subprocess.run([\n    "mysql",\n    "-p«pw»",\n])',
+    'hook.run("UPDATE a SET token = b.token FROM b")',
     'connect(password=conn.password, token=os.environ["T"], secret=read(), key="a/b.csv")',
     'url = f"postgres://{user}:{password}@h/d"; text = "password=" + password',
 ]

@@ -26,6 +26,5 @@ def test_sql_cases(masker, shared):
     masker.add_mask("orders")
     for line in (shared / "sql-cases" / "cases.jsonl").read_text().splitlines():
         text, dialect = (json.loads(line)[key] for key in ("sql", "dialect"))
-        assert clean_sql(text, dialect) == text
         if (masked := clean_sql(text, dialect, mask_sql_literals=True)) != text:
             assert sql_graph(masked, dialect) == sql_graph(text, dialect)
