@@ -9,6 +9,7 @@ from typing import Any
 
 from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3, session_of, state_name
 from airflow_lineage_provider.capture.identity import dag_identity, dag_run_ref, task_run_ref
+from airflow_lineage_provider.capture.logs import warn
 from airflow_lineage_provider.capture.task_view import Extractor, TaskView
 from airflow_lineage_provider.facts import Facts
 from airflow_lineage_provider.model import Facets, Json, Lineage
@@ -67,7 +68,10 @@ def dag_run_dependencies(dag_run: Any, settings: Settings) -> Facets:
     if parent := dag_identity(dag_run, settings).parent:
         links.append(_link(*parent, "DIRECT_INVOCATION"))
     if state_name(dag_run.run_type) in ("asset_triggered", "dataset_triggered") and (session := session_of(dag_run)):
-        links += _asset_links(_consumed_events(dag_run, session), settings.namespace)
+        try:
+            links += _asset_links(_consumed_events(dag_run, session), settings.namespace)
+        except (AttributeError, KeyError, ValueError) as error:  # a release of Airflow with other tables
+            warn(f"The asset events behind a run of {dag_run.dag_id} cannot be read: {error!r}")
     return {"jobDependencies": {"upstream": links}} if links else {}
 
 
