@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from airflow_lineage_provider.cli.main import main as command
 from airflow_lineage_provider.store import Store
 from airflow_lineage_provider.store.database import chunks
 from benchmarks import synthetic
-from devtools.processes import running, wait_for
+from devtools.processes import free_port, running
 
 DATASETS = 10_000
 _TABLE = f"{synthetic.NAMESPACE}:{synthetic.table_name(500)}"
@@ -73,9 +72,10 @@ def measure(folder: Path, url: str) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        log, program = Path(name, "log"), Path(sys.executable).with_name("airflow-lineage")
-        with running([program, "serve", "--port", "0", "--store", f"sqlite:///{name}/served.db"], log):
-            url = wait_for(lambda: re.search(r"http://\S+/api/v1", log.read_text()), "the server")[0]
+        port, program = free_port(), Path(sys.executable).with_name("airflow-lineage")
+        serve = [program, "serve", "--port", str(port), "--store", f"sqlite:///{name}/served.db"]
+        with running(serve, Path(name, "log"), port):
+            url = f"http://127.0.0.1:{port}/api/v1"
             requests.get(f"{url}/jobs").raise_for_status()
             measure(Path(name), url)
 

@@ -14,7 +14,7 @@ from airflow_lineage_provider.model import Column, DatasetId, Facets, Json
 from airflow_lineage_provider.server.marquez.runs import WRITES_LATEST_FIRST, describe_runs, writes
 from airflow_lineage_provider.server.marquez.snapshot import Page, Snapshot, iso, not_found, version_of
 from airflow_lineage_provider.store import loose
-from  import columns_of
+from airflow_lineage_provider.store.schema import schema_in
 from airflow_lineage_provider.store.shape import About, Edge
 from airflow_lineage_provider.store.tables import datasets, jobs, schemas, shapes, sightings, uses
 from airflow_lineage_provider.store.writer import load_runs
@@ -68,7 +68,7 @@ def describe_datasets(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Jso
         if row.schema_id is None:
             columns = list(map(Column, {column: None for about in abouts[row.id] for column in about.columns}))
         else:
-            columns = msgspec.json.decode(bodies[row.schema_id], type=list[Column])
+            columns = _columns(bodies[row.schema_id])
         described[row.id] = {
             **_common(name, facets, columns, abouts[row.id]),
             "createdAt": iso(row.created),
@@ -141,7 +141,7 @@ def _written_versions(snapshot: Snapshot, dataset_id: int, keys: list[int]) -> l
         facets = folded[key].outputs[name]
         versions.append(
             {
-                **_common(name, facets, columns_of(facets), []),
+                **_common(name, facets, _columns(schema_in(facets).body), []),
                 "createdAt": iso(folded[key].at),
                 "version": version_of(dataset_id, key),
                 "lifecycleState": loose.text(facets, "lifecycleStateChange", "lifecycleStateChange"),
@@ -149,6 +149,10 @@ def _written_versions(snapshot: Snapshot, dataset_id: int, keys: list[int]) -> l
             }
         )
     return versions
+
+
+def _columns(body: str) -> list[Column]:
+    return msgspec.json.decode(body, type=list[Column])
 
 
 def _common(name: DatasetId, facets: Facets, columns: list[Column], abouts: list[About]) -> Json:

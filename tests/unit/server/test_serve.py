@@ -3,6 +3,7 @@
 import re
 import socket
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,11 +16,12 @@ from airflow_lineage_provider.cli.main import main
 from airflow_lineage_provider.server.app import create_app
 from airflow_lineage_provider.store import Store
 from devtools.browser import chromium
-from devtools.processes import ROOT, running, wait_for
+from devtools.processes import ROOT, free_port, running
 from tests.unit.events.samples import small_event
 from tests.unit.ingest.stored import stored_events
 from tests.unit.server.serving import serving
 
+PROGRAM = Path(sys.executable).with_name("airflow-lineage")
 TOKEN = "a-token-for-the-tests"
 
 
@@ -30,16 +32,16 @@ def location(tmp_path):
 
 def test_an_acknowledged_event_outlives_a_kill_and_the_token_guards_the_pages_data(tmp_path, location, monkeypatch):
     monkeypatch.setenv("AIRFLOW_LINEAGE_TOKEN", TOKEN)
-    code, log = "from airflow_lineage_provider.cli.main import main; main()", tmp_path / "log"
-    with running([sys.executable, "-c", code, "serve", "--port", "0", "--store", location], log) as process:
-        url = wait_for(lambda: re.search(r"http://127\.0\.0\.1:\d+(?=/)", log.read_text()), "its address")[0]
+    port, log = free_port(), tmp_path / "log"
+    with running([PROGRAM, "serve", "--port", str(port), "--store", location], log, port) as process:
+        url = f"http://127.0.0.1:{port}"
         holder = {"Authorization": f"Bearer {TOKEN}"}
         assert requests.get(f"{url}/page/overview").status_code == 401
         assert requests.get(f"{url}/page/overview", headers=holder).status_code == 200
         assert requests.post(f"{url}/api/v1/lineage", json=small_event(), headers=holder).status_code == 201
         process.kill()
     assert stored_events(location) == [small_event()]
-    assert TOKEN not in log.read_text()
+    assert f"{url}/docs" in log.read_text() and TOKEN not in log.read_text()
 
 
 @pytest.mark.parametrize(
