@@ -103,7 +103,7 @@ def input_fields(snapshot: Snapshot, edges: Collection[Edge]) -> list[Json]:
     """The sources of one column. Marquez has no word for an indirect edge, so the caller leaves those out."""
     names = snapshot.dataset_names({edge.source for edge in edges})
     # A source that is used in two ways is listed once, and as masked only if it always is.
-    by_source = {edge[:2]: edge for edge in sorted(edges, key=lambda edge: (not edge.masking, edge.kind))}
+    by_source = {(edge.source, edge.source_column): edge for edge in sorted(edges, key=lambda edge: (not edge.masking, edge.kind))}
     fields = [
         {
             "namespace": names[edge.source]["namespace"],
