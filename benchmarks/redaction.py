@@ -10,7 +10,7 @@ import struct
 import time
 from collections.abc import Callable
 
-from airflow_lineage_provider.capture.redaction import redact_record
+from airflow_lineage_provider.capture.redaction import prepare, redact_record
 from airflow_lineage_provider.facts import Database, Facts, ShellScript, SqlScript
 from airflow_lineage_provider.model import Failure
 from airflow_lineage_provider.record import Record, RunRef, SourceCode
@@ -78,6 +78,7 @@ def everywhere(text: str) -> Record:
 
 def main() -> None:
     settings = load_settings(lambda section, name: OPTIONS.get(name))
+    prepare(settings)
     plain = plain_task()
     print(f"{'A plain task, in ms (target 0.5)':40} {'fork':>8} {'warm':>8}")
     for name, function in (("redact_record", lambda each: redact_record(each, settings)), ("deepcopy", copy.deepcopy)):

@@ -9,6 +9,11 @@ from airflow_lineage_provider.record import Record
 from airflow_lineage_provider.settings import Settings
 
 
+def prepare(settings: Settings) -> None:
+    """Read the credentials in the settings once, at plugin load, rather than in every forked task."""
+    secrets_of_this_process(settings)
+
+
 def redact_record(record: Record, settings: Settings) -> Record:
     """A bounded copy that JSON can hold, with every string clean. `record` is left as it is."""
     secrets = Secrets(secrets_of_this_process(settings), names_in(record))

@@ -25,7 +25,8 @@ def new_dag(dag_id="d"):
 
 def task_instance(conf=None, state="running"):
     dag_run = SimpleNamespace(dag_id="d", logical_date=DAY, execution_date=DAY, clear_number=0, conf=conf)
-    return SimpleNamespace(dag_id="d", task_id="t", try_number=1, map_index=-1, dag_run=dag_run, state=state)
+    fields = {"dag_id": "d", "task_id": "t", "try_number": 1, "map_index": -1, "execution_date": DAY}
+    return SimpleNamespace(**fields, dag_run=dag_run, state=state)
 
 
 def view(operator, phase="start", **changes):
