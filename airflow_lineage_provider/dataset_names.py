@@ -19,6 +19,8 @@ DEFAULT_PORTS = {
     "hive": 10000,
     "kafka": 9092,
 }
+NAMED_ASSETS = "airflow-asset"
+"""The namespace of an Airflow asset that has a name and no URI."""
 REDSHIFT_HOST = r"([^.]+)\.[^.]+\.([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"
 """Its groups are the cluster or workgroup, and the region."""
 _SCHEME_ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "s3a": "s3", "s3n": "s3", "gcs": "gs"}
@@ -54,7 +56,7 @@ def dataset_id(uri: str) -> DatasetId:
     if uri.startswith("/"):
         return file_id(uri)
     match = _URI.fullmatch(uri)
-    if not match:
+    if not match or not (match[2] or match[3]):
         raise LineageError(
             f"{uri!r} is not a dataset URI. Write one like s3://bucket/key, "
             "postgres://host:5432/database.schema.table or /an/absolute/path."
@@ -71,6 +73,8 @@ def dataset_id(uri: str) -> DatasetId:
         is_local = authority in ("", "localhost")
         return file_id(path) if is_local else DatasetId(f"file://{authority}", path or "/")
     path = path.partition("?")[0]
+    if scheme == NAMED_ASSETS:
+        return DatasetId(scheme, uri.partition("://")[2])
     if scheme == "bigquery":
         return table_id("bigquery", authority, *path.split("/"))
     if scheme in _TABLE_STORES:

@@ -21,6 +21,8 @@ class Option(NamedTuple):
     description: str = ""
     legacy_variable: str | None = None
     sensitive: bool = False
+    fallback: str | None = None
+    """What applies in place of a bad value, where the default would send more than the user may want."""
 
 
 def boolean(text: str) -> bool:
@@ -102,6 +104,7 @@ OPTIONS = (
         "False",
         boolean,
         legacy_variable="OPENLINEAGE_AIRFLOW_DISABLE_SOURCE_CODE",
+        fallback="True",
     ),
     Option(OFFICIAL, "extractors", "", names, legacy_variable="OPENLINEAGE_EXTRACTORS"),
     Option(OFFICIAL, "custom_run_facets", "", names),
@@ -184,6 +187,7 @@ OPTIONS = (
         "False",
         boolean,
         "Mask every literal in SQL text, not only secrets.",
+        fallback="True",
     ),
     Option(
         OURS,

@@ -1,4 +1,4 @@
-"""The effective settings. A bad value never raises: it gives way to the default and is named in `problems`."""
+"""The effective settings. A bad value never raises: it gives way to a safe one and is named in `problems`."""
 
 from __future__ import annotations
 
@@ -145,8 +145,9 @@ def _value(option: Option, read: ReadOption, problems: list[str]) -> Any:
         try:
             value = option.parse(text)
         except ValueError as expected:
-            problems.append(f"{source} must be {expected}. Until it is, the default ({option.default}) applies.")
-            continue
+            fallback = option.fallback or option.default
+            problems.append(f"{source} must be {expected}. Until it is, {fallback} applies.")
+            value = option.parse(fallback)
         # The official provider declares defaults, which must not hide a legacy variable.
         if value != default:
             return value

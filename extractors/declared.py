@@ -9,14 +9,11 @@ from airflow_lineage_provider import authoring
 from airflow_lineage_provider.authoring import DescribedDataset, LineageFunction, TaskLineage
 from airflow_lineage_provider.capture.official.extractors import dataset_from
 from airflow_lineage_provider.capture.task_view import TaskView
-from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.dataset_names import NAMED_ASSETS, dataset_id
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.sql import script_for
 from airflow_lineage_provider.facts import Facts, combine_facts
 from airflow_lineage_provider.model import Column, ColumnEdge, Dataset, DatasetId, Gap, Lineage, Tag
-
-NAMED_ASSETS = "airflow-asset"
-"""The namespace of an asset that has a name and no URI."""
 
 Render = Callable[[str], str]
 
@@ -79,7 +76,7 @@ def _facts(stated: TaskLineage, task: TaskView, render: Render = str) -> Facts:
         for value in _several(values):
             try:
                 datasets.append(_dataset(value, render))
-            except LineageError as error:
+            except (LineageError, TypeError, ValueError) as error:
                 known.gaps.append(Gap(str(error)))
     # With a dataset unread, a bare column name could be pinned on the wrong one.
     inputs, outputs = ([] if known.gaps else [each.id for each in side] for side in (known.inputs, known.outputs))

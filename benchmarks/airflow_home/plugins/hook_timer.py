@@ -1,0 +1,62 @@
+"""Notes the wall and CPU time of every listener hook, whichever provider is installed beside it."""
+
+import json
+import os
+import resource
+import time
+from pathlib import Path
+
+import pluggy
+from airflow.plugins_manager import AirflowPlugin
+
+around = pluggy.HookimplMarker("airflow")(hookwrapper=True, tryfirst=True)
+notes = []
+
+
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def timed(hook, subject=None):
+    wall, cpu = time.perf_counter(), cpu_seconds()
+    yield
+    end = time.perf_counter()
+    note = {"hook": hook, "began": wall, "ended": end, "cpu": cpu_seconds() - cpu, "at": time.time()}
+    notes.append(note | {name: getattr(subject, name, None) for name in ("dag_id", "run_id", "task_id")})
+
+
+def save():
+    with Path(os.environ["AIRFLOW_HOME"], "timings.jsonl").open("a") as file:
+        file.write(json.dumps(notes) + "\n")
+    notes.clear()
+
+
+class Timer:
+    @around
+    def on_task_instance_running(self, task_instance):
+        yield from timed("running", task_instance)
+
+    @around
+    def on_task_instance_success(self, task_instance):
+        yield from timed("success", task_instance)
+
+    @around
+    def before_stopping(self):
+        yield from timed("stopping")
+        save()
+
+    @around
+    def on_dag_run_running(self, dag_run):
+        yield from timed("dag", dag_run)
+        save()
+
+    @around
+    def on_dag_run_success(self, dag_run):
+        yield from timed("dag", dag_run)
+        save()
+
+
+class HookTimerPlugin(AirflowPlugin):
+    name = "hook_timer"
+    listeners = [Timer()]

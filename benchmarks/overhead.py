@@ -1,0 +1,184 @@
+"""What lineage costs a task on real Airflow 3: ours beside the official provider and beside none."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from devtools.airflow import Airflow, airflow_home
+from devtools.collector import Collector, collector_server
+from devtools.postgres import postgres_server
+from devtools.processes import ROOT, exit_on_sigterm, free_port, is_listening, wait_for
+
+HOME = Path(__file__).parent / "airflow_home"
+Figures = dict[str, float]
+TABLES = """
+CREATE TABLE customers (id int, email text); CREATE TABLE orders (customer_id int, amount numeric);
+CREATE TABLE totals (customer_id int, email text, spent numeric);
+"""
+LOAD_PLUGINS = """
+import time, airflow.sdk.execution_time.task_runner
+from airflow.sdk.listener import get_listener_manager
+began = time.process_time()
+get_listener_manager()
+print("cpu", time.process_time() - began)
+"""
+# The figure, and the largest share of the official provider's that ours may be.
+TARGETS = {
+    "Python task: ms added": 1 / 20,
+    "Python task: ms in hooks": 1 / 20,
+    "Postgres task: ms added": 1 / 10,
+    "Postgres task: ms in hooks": 1 / 10,
+    "CPU ms per task, all processes": 1 / 3,
+    "Plugin load: CPU ms": 1 / 20,
+    "Scheduler hook: ms": 1.0,
+    "Two-second pod: ms added": 1 / 2,
+}
+
+
+def arms(url: str) -> dict[str, dict[str, str]]:
+    transport = {"AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps({"type": "http", "url": url})}
+    without_ours = {"PYTHONPATH": str(ROOT / "devtools" / "official_only")}
+    return {
+        "none": {**without_ours, "AIRFLOW__OPENLINEAGE__TRANSPORT": ""},
+        "official": without_ours | transport,
+        "ours": {**transport, "PYTHONPATH": ""},
+    }
+
+
+@contextlib.contextmanager
+def scheduler(airflow: Airflow, variables: dict[str, str]) -> Iterator[None]:
+    airflow.start("scheduler", "scheduler", "--skip-serve-logs", **variables)
+    try:
+        yield
+    finally:
+        airflow.kill("scheduler")
+        for sender in airflow.senders():
+            sender.kill()
+
+
+def timed_run(airflow: Airflow, dag_id: str) -> list[list[dict[str, Any]]]:
+    """Run a DAG. Gives the hooks' notes: one list for each task, and one for each DAG hook."""
+    (timings := airflow.home / "timings.jsonl").write_text("")
+    airflow.trigger(dag_id, datetime.now().isoformat())
+    assert airflow.wait_for_dag(dag_id) == "success", airflow.task_states(dag_id)
+    owed = len(airflow.task_states(dag_id)) + 2
+    wait_for(lambda: timings.read_text().count("\n") >= owed, "the last hook")
+    return [json.loads(line) for line in timings.read_text().splitlines()]
+
+
+def in_hooks(notes: list[list[dict[str, Any]]], kind: str) -> float:
+    tasks = [task for task in notes if (task[0]["task_id"] or "").startswith(kind)]
+    return 1000 * median(sum(note["ended"] - note["began"] for note in task) for task in tasks)
+
+
+def first_hook_to_exit(notes: list[list[dict[str, Any]]], kind: str) -> float:
+    """Counts what lineage does outside the hooks too, and not what a hook merely imports ahead of the task."""
+    tasks = [task for task in notes if (task[0]["task_id"] or "").startswith(kind)]
+    return 1000 * median(task[-1]["ended"] - task[0]["began"] for task in tasks)
+
+
+def senders_cpu(airflow: Airflow) -> float:
+    processes = [each for sender in airflow.senders() for each in (sender, *sender.children(recursive=True))]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def healthy(airflow: Airflow) -> Figures:
+    notes = timed_run(airflow, "healthy") + timed_run(airflow, "healthy")
+    tasks = [task for task in notes if task[0]["task_id"]]
+    return {
+        "Python task: ms added": first_hook_to_exit(notes, "python"),
+        "Python task: ms in hooks": in_hooks(notes, "python"),
+        "Postgres task: ms added": first_hook_to_exit(notes, "sql"),
+        "Postgres task: ms in hooks": in_hooks(notes, "sql"),
+        "CPU ms per task, all processes": 1000
+        * (sum(note["cpu"] for each in notes for note in each) + senders_cpu(airflow))
+        / len(tasks),
+        "Scheduler hook: ms": 1000
+        * median(n["ended"] - n["began"] for each in notes for n in each if n["hook"] == "dag"),
+    }
+
+
+def sick(airflow: Airflow, collector: Collector, dag_id: str) -> Figures:
+    figures = {}
+    for illness, (status, delay) in {"slow (2 s)": (200, 2), "failing": (500, 0), "hanging": (200, 600)}.items():
+        collector.status, collector.delay = status, delay
+        figures[f"Collector {illness}: ms in hooks"] = in_hooks(timed_run(airflow, dag_id), "python")
+    collector.status, collector.delay = 200, 0
+    return figures
+
+
+def long_lived(airflow: Airflow, collector: Collector, arm: str) -> Figures:
+    # One task is enough for the official provider, which waits up to half a minute in each.
+    dag_id = "one" if arm == "official" else "five"
+    with scheduler(airflow, arms(collector.url)[arm]):
+        timed_run(airflow, "one")
+        figures = healthy(airflow) | sick(airflow, collector, dag_id)
+    with scheduler(airflow, arms(f"http://127.0.0.1:{free_port()}")[arm]):
+        return figures | {"Collector down: ms in hooks": in_hooks(timed_run(airflow, dag_id), "python")}
+
+
+def plugin_load(airflow: Airflow, variables: dict[str, dict[str, str]]) -> dict[str, Figures]:
+    seconds: dict[str, list[float]] = {arm: [] for arm in variables}
+    for _ in range(7):
+        for arm in variables:
+            seconds[arm].append(float(airflow.run("python", "-c", LOAD_PLUGINS, **variables[arm]).split()[-1]))
+    return {arm: {"Plugin load: CPU ms": 1000 * median(each)} for arm, each in seconds.items()}
+
+
+def pods(airflow: Airflow, collector: Collector) -> dict[str, Figures]:
+    variables = arms(collector.url)
+    executor = {"AIRFLOW__CORE__EXECUTOR": "pod_executor.PodExecutor", "BENCHMARK_ARMS": json.dumps(variables)}
+    with scheduler(airflow, variables["none"] | executor):
+        timed_run(airflow, "pods")
+    notes = [json.loads(line) for line in (airflow.home / "pods.jsonl").read_text().splitlines()]
+    assert all(collector.types(f"pods.ours_{n}") == [["START", "COMPLETE"]] for n in range(6)), "a pod lost events"
+    by_arm = {arm: [note for note in notes if note["task_id"].startswith(arm)] for arm in variables}
+    return {
+        arm: {
+            "Two-second pod: ms added": 1000 * median(note["wall"] for note in own),
+            "Two-second pod: peak MB added": median(note["task_kb"] + note["helpers_kb"] for note in own) / 1024,
+        }
+        for arm, own in by_arm.items()
+    }
+
+
+def report(figures: dict[str, Figures]) -> Table:
+    table = Table("Over no provider", "none (subtracted)", "official", "ours", "ratio", "target", box=None)
+    for name, base in figures["none"].items():
+        official, ours = figures["official"][name] - base, figures["ours"][name] - base
+        target = TARGETS.get(name)
+        verdict = f"{target:.3f} {'met' if ours <= official * target else 'MISSED'}" if target else ""
+        table.add_row(name, f"{base:.1f}", f"{official:.1f}", f"{ours:.1f}", f"{ours / official:.3f}", verdict)
+    return table
+
+
+def main() -> None:
+    with postgres_server() as postgres, collector_server() as collector:
+        warehouse = postgres.create_database("warehouse")
+        warehouse.execute(TABLES)
+        for batch in range(10):
+            warehouse.execute("".join(f"CREATE TABLE other_{batch}_{n} (a int, b int);" for n in range(500)))
+        settings = {"AIRFLOW_CONN_WAREHOUSE": warehouse.connection_uri, "AIRFLOW__CORE__PARALLELISM": "2"}
+        variables = arms(collector.url)
+        with airflow_home(postgres, [HOME / "dags"], settings | variables["none"], [HOME / "plugins"]) as airflow:
+            airflow.start("api-server")
+            airflow.run("airflow", "dags", "reserialize")
+            wait_for(lambda: is_listening(airflow.port), "the API server")
+            figures = {arm: long_lived(airflow, collector, arm) for arm in variables}
+            for more in (plugin_load(airflow, variables), pods(airflow, collector)):
+                figures = {arm: figures[arm] | more[arm] for arm in variables}
+    Console(width=120).print(report(figures))
+
+
+if __name__ == "__main__":
+    exit_on_sigterm()
+    main()
