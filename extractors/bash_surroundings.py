@@ -33,14 +33,15 @@ _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s([^;\n]{0,2000})")
 _CHANGE_OF_FOLDER = re.compile(rf"\b(?:cd|pushd)\s+({WORD})")
 _SOURCED = re.compile(rf"(?:\bsource|\bbash|\bsh|(?<!\S)\.)\s+({WORD})")
 _SHEBANG = re.compile(rb"#!.*\b(ba|da|k|z)?sh\b")
-_SQL_CLIENT = re.compile(r"\b(psql|mysql|mariadb|sqlite3)\b")
+_SQL_CLIENT = re.compile(r"\b(psql|mysql|mariadb|sqlite3|bq)\b")
 _COPIER = re.compile(r"\b(cp|mv|rsync|install|scp)\b")
 _TOOL_VARIABLES = {
     r"\b(psql|pg_dump|pg_restore)\b": "PGHOST PGHOSTADDR PGPORT PGDATABASE PGUSER PGOPTIONS PGSERVICE",
     r"\b(mysql|mariadb)": "MYSQL_HOST MYSQL_TCP_PORT",
+    r"\bbq\b": "CLOUDSDK_CORE_PROJECT",
     r"~|\bcd\b": "HOME",
 }
-_SQL_SUFFIXES = (".sql", ".psql", ".ddl")
+_SQL_SUFFIXES = (".sql", ".psql", ".pgsql", ".mysql", ".ddl")
 _LITERAL_SETTING = re.compile(
     r"""^([ \t]*(?:export[ \t]+)?)([A-Z_][A-Z0-9_]*)=('[^']*'|"[^"$`\\]*"|[^\s;&|<>()$`"'\\]+)(?=[ \t]*(?:#.*)?$)""",
     re.MULTILINE,
@@ -129,7 +130,7 @@ class Surroundings:
         return self._lookups < MAX_LOOKUPS and os.path.isdir(path)  # noqa: PTH112
 
     def _add_base(self, path: str) -> None:
-        if path not in self.bases and len(self.bases) < MAX_SPELLINGS and self._is_folder(path):
+        if path not in self.bases and len(self.bases) < MAX_SPELLINGS and "*" not in path:
             self.bases.append(path)
 
     def _scan(self, text: str, is_shell: bool) -> None:
@@ -150,6 +151,7 @@ class Surroundings:
             self._assigned[name] = list(dict.fromkeys(self._assigned.get(name, []) + values))[:MAX_SPELLINGS]
         for word in _CHANGE_OF_FOLDER.findall(text):
             for path in self.paths(word):
+                # It need not exist yet: a dbt project is often copied to a folder of its own first.
                 self._add_base(path)
         # A function may join a folder in a variable with a file name in its arguments.
         for name in dict.fromkeys(re.findall(r"\$\{?(\w+)\}?/\$", text)):

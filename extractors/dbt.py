@@ -55,8 +55,7 @@ def prepare(task: TaskView, found: Surroundings, environment: dict[str, str]) ->
     if not all(command.is_wrapped for command in commands):
         collector = task.notes["dbt"] = _Collector(task.started, found)
         # Each invocation overwrites the last one's artifacts, so they must be read as they appear.
-        if sum(len(_PROGRAM.findall(text)) + len(re.findall(r"\bdone\b|\(\)", text)) for text in found.scripts) > 1:
-            threading.Thread(target=collector.watch, name="lineage-dbt", daemon=True).start()
+        threading.Thread(target=collector.watch, name="lineage-dbt", daemon=True).start()
 
 
 def collect(task: TaskView, found: Surroundings) -> Facts:

@@ -82,5 +82,6 @@ def fork(shell: Shell, ways: list[Way], stdout: list[Stream]) -> Status:
     shell.ledger.written = {path: either([each.written.get(path, NOTHING) for each in going_on]) for path in paths}
     if (jump := going_on[0].jump) and all(outcome.jump for outcome in going_on):
         raise jump
+    shell.doubtful_jumps += any(outcome.jump and outcome.jump.keyword != "continue" for outcome in everything)
     statuses = {outcome.status for outcome in going_on}
     return statuses.pop() if len(statuses) == 1 else Status.OPEN

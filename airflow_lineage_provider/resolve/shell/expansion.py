@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 import fnmatch
 import glob
 import itertools
-import operator
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.resolve.shell.arithmetic import calculate
 from airflow_lineage_provider.resolve.shell.state import MASK, MATCHED, UNKNOWN, State, is_known
 from airflow_lineage_provider.resolve.shell.syntax import Arithmetic, Parameter, Part, Substitution, Text, Word
 
@@ -20,13 +19,6 @@ MAX_VALUE_CHARACTERS = 1_000_000
 _MAX_MATCHED_CHARACTERS = 1_000
 
 _RANGE = re.compile(r"([0-9]{1,9})\.\.([0-9]{1,9})")
-_OPERATIONS: dict[type, Callable[[int, int], int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: lambda left, right: int(left / right),
-    ast.Mod: lambda left, right: left - right * int(left / right),
-}
 
 
 class _Piece(NamedTuple):
@@ -58,16 +50,8 @@ class Expander:
     def pattern(self, word: Word) -> str:
         return "".join(glob.escape(piece.text) if piece.quoted else piece.text for piece in self._pieces(word))
 
-    def number(self, expression: str) -> str:
-        def value(name: re.Match[str]) -> str:
-            found = self._state().get(name[1] or name[2])
-            return found if isinstance(found, str) else UNKNOWN
-
-        text = re.sub(r"\$\{?(\w+)\}?|\b([A-Za-z_]\w*)", value, expression).strip()
-        try:
-            return str(_calculate(ast.parse(re.sub(r"\b10#0*(?=\d)", "", text[:200]), mode="eval").body))
-        except (SyntaxError, ValueError, KeyError, ArithmeticError):
-            return UNKNOWN
+    def _number(self, expression: str) -> str:
+        return calculate(expression, self._state())
 
     def _split(self, pieces: list[_Piece]) -> list[str]:
         separators = self._state().variables.get("IFS", " \t\n")
@@ -95,7 +79,7 @@ class Expander:
         if isinstance(part, Text):
             return [_Piece(part.text, part.quoted)]
         if isinstance(part, Arithmetic):
-            return [_Piece(self.number(part.expression), True)]
+            return [_Piece(self._number(part.expression), True)]
         if isinstance(part, Substitution):
             return [_Piece(self._substitute(part).rstrip("\n"), part.quoted, not part.quoted)]
         values = self._values(part)
@@ -120,7 +104,7 @@ class Expander:
         array = {"0": value} if isinstance(value, str) else value
         if index in ("@", "*"):
             return list(array if parameter.prefix == "!" else array.values())
-        key = "0" if index is None else index if index in array else self.number(index)
+        key = "0" if index is None else index if index in array else self._number(index)
         if key.startswith("-"):
             key = str(len(array) + int(key))
         return [UNKNOWN] if key == UNKNOWN else [array[key]] if key in array else None
@@ -149,7 +133,7 @@ class Expander:
         if parameter.operator.lstrip(":") in ("-", "=", "+", "?") or not parameter.operator:
             return values
         if parameter.operator == ":":
-            bounds = [self.number(each or "0") for each in self.text(parameter.operand).split(":")]
+            bounds = [self._number(each or "0") for each in self.text(parameter.operand).split(":")]
             if UNKNOWN in bounds or not (is_list or is_known(values[0])):
                 return [UNKNOWN]
             if is_list:
@@ -196,16 +180,6 @@ def _replace(value: str, matches: Callable[[str], object], replacement: str, eve
         edited += replacement if end else value[start]
         start = end or start + 1
     return edited
-
-
-def _calculate(node: ast.expr) -> int:
-    if isinstance(node, ast.Constant) and isinstance(node.value, int):
-        return node.value
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-        return -_calculate(node.operand)
-    if isinstance(node, ast.BinOp):
-        return _OPERATIONS[type(node.op)](_calculate(node.left), _calculate(node.right))
-    raise ValueError
 
 
 def _brace_variants(word: Word) -> Iterator[Word]:

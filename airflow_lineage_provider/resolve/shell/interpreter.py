@@ -5,24 +5,22 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.facts import ShellScript
 from airflow_lineage_provider.resolve.shell import conditions, syntax
+from airflow_lineage_provider.resolve.shell.arithmetic import calculate
 from airflow_lineage_provider.resolve.shell.assignments import assign
-from airflow_lineage_provider.resolve.shell.branches import Way, attempt, fork, on_failure
-from airflow_lineage_provider.resolve.shell.call import Call, locate
-from airflow_lineage_provider.resolve.shell.commands import handler_for
+from airflow_lineage_provider.resolve.shell.branches import Way, fork, on_failure
+from airflow_lineage_provider.resolve.shell.call import Call
+from airflow_lineage_provider.resolve.shell.commands import run_program
 from airflow_lineage_provider.resolve.shell.expansion import Expander
 from airflow_lineage_provider.resolve.shell.ledger import NOTHING, Ledger, Stream, joined
+from airflow_lineage_provider.resolve.shell.loops import run_for, run_while
 from airflow_lineage_provider.resolve.shell.parser import DECLARATIONS, parse
 from airflow_lineage_provider.resolve.shell.redirections import redirected
 from airflow_lineage_provider.resolve.shell.state import (
-    MASK,
-    MATCHED,
     UNKNOWN,
     Jump,
     State,
@@ -43,6 +41,8 @@ class Shell:
         self.ledger = Ledger(script)
         self.expand = Expander(lambda: self.state, self._substitute)
         self.has_data_in_variables = False
+        self.doubtful_jumps = 0
+        """How often a loop may or may not have been left."""
         self.readers: list[tuple[str, Node]] = []
         """The `>(...)` that wait for their command to end, each with the file that it reads."""
         self._shadowed: list[dict[str, Value | None]] = []
@@ -87,7 +87,7 @@ class Shell:
     def launch(self, words: list[str], stdin: Stream, stdout: list[Stream]) -> Status:
         """Run a builtin or a program."""
         with self._step():
-            return handler_for(words[0])(Call(self, words[0], words[1:], stdin, stdout)) or Status.EXPECTED
+            return run_program(Call(self, words[0], words[1:], stdin, stdout)) or Status.EXPECTED
 
     def make_local(self, name: str) -> None:
         if self._shadowed:
@@ -119,9 +119,9 @@ class Shell:
                 case syntax.Case():
                     return self._case(node, stdin, stdout)
                 case syntax.For():
-                    self._for(node, stdin, stdout)
+                    run_for(self, node, stdin, stdout)
                 case syntax.While():
-                    self._repeat([node.condition, node.body], replace(stdin, text=UNKNOWN), stdout)
+                    run_while(self, node, stdin, stdout)
                 case syntax.Function():
                     self.state.functions[node.name] = node.body
                 case _:
@@ -256,48 +256,10 @@ class Shell:
                 break
         return ways[0](stdout) if len(ways) == 1 else fork(self, ways, stdout)
 
-    def _for(self, node: syntax.For, stdin: Stream, stdout: list[Stream]) -> None:
-        for field in self.expand.fields(node.values):
-            scripts = self.ledger.scripts_matching(locate(field, self.state.directory)) if "*" in field else []
-            folder = field.rpartition("/")[0] + "/" * ("/" in field)
-            matched = re.sub(r"[*?]+|\[[^\]]*\]", MATCHED, field.replace(MASK, UNKNOWN))
-            for value in [folder + path.rpartition("/")[2] for path in scripts] or [matched]:
-                self.state.variables[node.name] = value
-                if UNKNOWN in value or MATCHED in value:
-                    self._repeat([node.body], stdin, stdout)
-                elif not self._round([node.body], stdin, stdout):
-                    return
-
-    def _round(self, nodes: list[Node], stdin: Stream, stdout: list[Stream]) -> bool:
-        """Whether the loop goes on."""
-        try:
-            for node in nodes:
-                self.run(node, stdin, stdout)
-        except Jump as jump:
-            if jump.keyword not in ("break", "continue"):
-                raise
-            return jump.keyword == "continue"
-        return True
-
-    def _repeat(self, nodes: list[Node], stdin: Stream, stdout: list[Stream]) -> None:
-        """One round stands for all, once whatever a round changes is taken as unknown."""
-
-        def one_round(output: list[Stream]) -> Status:
-            self._round(nodes, stdin, output)
-            return Status.EXPECTED
-
-        self.state.blur(attempt(self, one_round).state)
-        output: list[Stream] = []
-        fork(self, [one_round, lambda _: Status.SUCCESS], output)
-        # The lines that `read` takes from the input may come out of any command in the loop.
-        if joined(output) != NOTHING:
-            stdout.append(joined([*output, stdin.altered() if stdin.sources else NOTHING]))
-
     def _question(self, node: syntax.Test | syntax.Arithmetic) -> Status:
         if isinstance(node, syntax.Arithmetic):
-            for names in re.findall(r"(\w+)\s*(?:[-+*/%]?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)", node.expression):
-                self.state.variables["".join(names)] = UNKNOWN
-            return Status.OPEN
+            value = calculate(node.expression, self.state)
+            return Status.of(None if value == UNKNOWN else value != "0")
         words: list[str] = []
         for word in self._with_unset_as_empty(node.words):
             is_pattern = words[-1:] in (["="], ["=="], ["!="])

@@ -24,6 +24,7 @@ from airflow_lineage_provider.model import (
 from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, is_known
 
 UNKNOWN_NAME = "A name in this command depends on a value that is secret, unset, or computed as the task runs."
+_SETTINGS = re.compile(r"/secrets?/|/\.[^/]*$|\.env$|(?i:password|token)[^/.]*(\.txt)?$")
 _MAX_SUBJECT_CHARACTERS = 500
 _MAX_TEXT_CHARACTERS = 1_000_000
 
@@ -102,7 +103,13 @@ class Ledger:
             self._code.add(dataset_id(location))
 
     def ran_stream(self, stream: Stream) -> None:
-        self._code.update(source for source in stream.sources if source.name in self._texts or stream.text != UNKNOWN)
+        """So is a file of settings or secrets that is read into the script's own words."""
+        files = [source for source in stream.sources if source.namespace == "file"]
+        self._code.update(
+            file
+            for file in files
+            if file.name in self._texts or _SETTINGS.search(file.name) or UNKNOWN not in stream.text
+        )
 
     def name(self, location: str) -> DatasetId | None:
         """None, and a gap, if it is not known."""

@@ -154,7 +154,7 @@ class _Parser(WordParser):
             "if": self._if,
             "for": self._for,
             "while": self._while,
-            "until": self._while,
+            "until": lambda: self._while(is_until=True),
             "case": self._case,
         }
         keyword = self._keyword()
@@ -168,13 +168,14 @@ class _Parser(WordParser):
         self._take_keyword("else")
         return If(condition, then, self._block("fi"))
 
-    def _while(self) -> Node:
-        return While(self._block("do"), self._block("done"))
+    def _while(self, is_until: bool = False) -> Node:
+        return While(self._block("do"), self._block("done"), is_until)
 
     def _for(self) -> Node:
         self._skip_blanks()
         if header := self.arithmetic("(("):
-            return While(Arithmetic(header.expression), self._loop_body())
+            start, condition, step, *_ = map(Arithmetic, f"{header.expression};;".split(";"))
+            return Block([start, While(condition, self._loop_body(), step=step)])
         name = self.require(_VARIABLE, "for needs a variable")[0]
         self._skip_lines()
         values: list[Word] = self._words() if self._take_keyword("in") else [[Parameter("@", quoted=True)]]

@@ -120,10 +120,12 @@ class For:
 
 @dataclass
 class While:
-    """Also `until` and `for ((...))`: any loop whose number of rounds is not written out."""
+    """Also `until` and `for ((...))`."""
 
     condition: Node
     body: Node
+    is_until: bool = False
+    step: Node = field(default_factory=lambda: Block([]))
 
 
 @dataclass

@@ -61,7 +61,11 @@ def test_a_model_reads_through_an_ephemeral_one(shop):
     child = shop.children["model.shop.orders"]
     [table] = child.lineage.outputs
     assert (names(child.lineage.inputs, shop), names([table], shop)) == ({"raw.orders"}, {"mart.orders"})
-    assert edges(child) == {("raw.orders", "id", "id"), ("raw.orders", "email", "mail"), ("raw.orders", "amount", "amount")}
+    assert edges(child) == {
+        ("raw.orders", "id", "id"),
+        ("raw.orders", "email", "mail"),
+        ("raw.orders", "amount", "amount"),
+    }
     assert (table.id.namespace, table.row_count, table.description) == (shop.database.namespace, 2, "Paid orders.")
     assert table.tags == [Tag("finance"), Tag("pii", column="mail")]
     assert table.columns[1].description == "The buyer's address."
@@ -84,7 +88,9 @@ def test_a_seed_comes_from_its_file(shop):
 def test_tests_are_assertions_on_the_table_that_they_are_about(shop):
     def assertions(name):
         [table] = shop.children[name].lineage.inputs
-        return names([table], shop), {(each.assertion, each.column, each.success, each.severity) for each in table.assertions}
+        return names([table], shop), {
+            (each.assertion, each.column, each.success, each.severity) for each in table.assertions
+        }
 
     assert assertions("model.shop.orders.test") == (
         {"mart.orders"},

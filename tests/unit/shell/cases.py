@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 def read_cases():
-    return [_case(text) for path in sorted(FOLDER.glob("*.txt")) for text in path.read_text().split("### ")[1:]]
+    return [read_case(text) for path in sorted(FOLDER.glob("*.txt")) for text in path.read_text().split("### ")[1:]]
 
 
 def short(dataset):
@@ -55,7 +55,7 @@ def expected(lines):
     return {" ".join([*line.split()[:2], *sorted(line.split()[2:])]) for line in lines}
 
 
-def _case(text):
+def read_case(text):
     title, *lines = text.splitlines()
     script = ShellScript("\n".join(line for line in lines if not line.startswith(("#|", "#>"))))
     for kind, value in (line[3:].split(" ", 1) for line in lines if line.startswith("#|")):

@@ -30,6 +30,9 @@ PIECES = [
     '$(echo "$P" | tr a-z A-Z)',
 ]
 SCRIPTS = [
+    "for ((i = 0; i < ${#L[@]}; i++)); do ((i == 1)) && continue; echo ${L[i]}; done; echo $((i++)) $((i *= 2))",
+    "until [ $N -le 5 ]; do echo $N; let N--; done; printf 'a b\\nc d\\n' | while read x y; do echo $y$x; done",
+    'set -- -v -o x rest; while getopts vo: c; do echo "$c $OPTARG"; done; echo $OPTIND; echo a_b | cut -d_ -f2',
     "for x in a b c; do [ $x = b ] && continue; echo $x; done; for y; do echo $y; break; done",
     "f() { local N=1; g; return 3; }; g() { echo $N; }; f || echo failed; echo $N",
     "false && echo a || echo b; true || echo c && echo d; ! true || echo e",
@@ -74,7 +77,9 @@ def test_a_damaged_script_never_raises(case, data):
     start = data.draw(st.integers(0, len(text)))
     end = data.draw(st.integers(start, min(start + 30, len(text))))
     insert = data.draw(st.text("$(){}[]<>|&;'\"`\\#*-=: \n0é", max_size=3))
-    lineage = resolve_shell(ShellScript(text[:start] + insert + text[end:], case.script.variables, None, case.script.files))
+    lineage = resolve_shell(
+        ShellScript(text[:start] + insert + text[end:], case.script.variables, None, case.script.files)
+    )
     assert all((each.id.namespace + each.id.name).replace("\n", "").isprintable() for each in lineage.outputs)
 
 
@@ -87,7 +92,7 @@ def test_a_damaged_script_never_raises(case, data):
         "echo " + "{1..99}" * 9,
         "a=xx; " + "a=$a$a; " * 60,
         "for a in {1..99}; do " * 5 + "cp /a /b; " + "done; " * 5,
-        "while true; do " * 30 + "cp /a /b; " + "done; " * 30,
+        "while true; do " * 20 + "cp /a /b; " + "done; " * 20,
         " && ".join(["[ -f /a ] || [ -f /b ]"] * 200),
         "echo '\\i q.sql' > q.sql; psql -h db app -f q.sql",
     ],

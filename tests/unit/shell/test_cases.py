@@ -2,8 +2,11 @@
 
 import pytest
 
-from airflow_lineage_provider.facts import ShellScript
+from airflow_lineage_provider.capture.redaction import redact_record
+from airflow_lineage_provider.facts import Facts, ShellScript
+from airflow_lineage_provider.record import Record, RunRef
 from airflow_lineage_provider.resolve.shell import resolve_shell
+from airflow_lineage_provider.settings import load_settings
 from tests.unit.shell.cases import described, expected, read_cases, short
 
 
@@ -15,6 +18,13 @@ def test_case(case):
     messages = [gap.message for gap in lineage.gaps if not gap.message.startswith("The columns of")]
     assert len(messages) == len(case.gaps), lineage.gaps
     assert all(any(words in message for message in messages) for words in case.gaps), messages
+
+
+@pytest.mark.parametrize("case", read_cases(), ids=lambda case: case.title)
+def test_redaction_changes_no_dataset(case):
+    record = Record("TASK", "START", "", RunRef("default", "dag.task", ""), "3", facts=Facts(shell=[case.script]))
+    [script] = redact_record(record, load_settings()).facts.shell
+    assert expected(described(resolve_shell(script))) == case.data
 
 
 def test_column_edges_reach_the_object_through_a_scratch_file():

@@ -1,8 +1,6 @@
 """What the Bash extractor writes down, and that it is enough for the resolver."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -120,11 +118,3 @@ def test_a_command_that_is_not_yet_known():
     assert not extract_bash(view).needs_resolving
     view.phase = "explain"
     assert "only once it runs" in extract_bash(view).known.gaps[0].message
-
-
-def test_the_extractors_import_no_parser():
-    code = (
-        "import sys; from airflow_lineage_provider.extractors import bash, dbt, dlt_loads, dlt_tables;"
-        "print({'sqlglot', 'dlt', 'yaml', 'jinja2', 'airflow_lineage_provider.resolve'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import posixpath
+from dataclasses import replace
 
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.commands import (
     archives,
+    bigquery,
     builtins,
     cloud,
     files,
@@ -18,22 +20,22 @@ from airflow_lineage_provider.resolve.shell.commands import (
     sqlite,
     text,
 )
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
+
+_FAMILIES = (archives, bigquery, builtins, cloud, files, filters, launchers, mysql, postgres, quiet, sqlite, text)
 
 COMMANDS: dict[str, Handler] = {
-    name: handler
-    for family in (archives, builtins, cloud, files, filters, launchers, mysql, postgres, quiet, sqlite, text)
-    for names, handler in family.COMMANDS.items()
-    for name in names.split()
+    name: handler for family in _FAMILIES for names, handler in family.COMMANDS.items() for name in names.split()
 }
 
 
-def handler_for(program: str) -> Handler:
-    known = COMMANDS.get(posixpath.basename(program))
-    if "/" not in program:
-        return known or launchers.unknown_program
-
-    def by_path(call: Call) -> None:
-        is_script = program.endswith((".sh", ".bash")) or call.ledger.has_text(call.locate(program))
-        (launchers.script_file if is_script else known or launchers.unknown_program)(call)
-
-    return by_path
+def run_program(call: Call) -> Status | None:
+    folder, name = posixpath.split(call.name)
+    # `/usr/bin/install` is the program of that name, and `./install` is not.
+    if name in COMMANDS and (not folder or folder.endswith(("bin", UNKNOWN))):
+        return COMMANDS[name](replace(call, name=name))
+    if folder and (name.endswith((".sh", ".bash")) or call.ledger.has_text(call.locate(call.name))):
+        launchers.script_file(call)
+    else:
+        launchers.unknown_program(call)
+    return None

@@ -6,6 +6,7 @@ import re
 
 from airflow_lineage_provider.resolve.shell import conditions
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.arithmetic import calculate
 from airflow_lineage_provider.resolve.shell.branches import on_failure
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Jump, Status, is_known
@@ -90,8 +91,26 @@ def _read(call: Call) -> Status:
 
 
 def _let(call: Call) -> Status:
-    call.state.variables |= dict.fromkeys(re.findall(r"(?:^| )(\w+) ?[-+*/=]", " ".join(call.words)), UNKNOWN)
-    return Status.OPEN
+    for expression in call.words:
+        calculate(expression, call.state)
+    return Status.EXPECTED
+
+
+def _getopts(call: Call) -> Status:
+    """Options that stand each in a word of its own. Bundled or unknown ones leave the rest open."""
+    letters, name, *words = call.words + [UNKNOWN] * (2 - len(call.words))
+    variables, words = call.state.variables, words or call.state.arguments
+    index = calculate(str(variables.get("OPTIND", "1")), call.state)
+    word, *rest = [*words[int(index) - 1 :], ""] if index != UNKNOWN else [UNKNOWN]
+    if not word.startswith(("-", UNKNOWN)) or word in ("-", "--"):
+        variables["OPTIND"] = str(int(index) + (word == "--"))
+        return Status.FAILURE
+    if len(word) != 2 or word[1] not in letters:
+        variables |= dict.fromkeys((name, "OPTARG", "OPTIND"), UNKNOWN)
+        return Status.OPEN
+    has_value = f"{word[1]}:" in letters
+    variables |= {name: word[1], "OPTARG": "".join(rest[:has_value]), "OPTIND": str(int(index) + 1 + has_value)}
+    return Status.SUCCESS
 
 
 def _jump(call: Call) -> Status:
@@ -144,6 +163,7 @@ COMMANDS: dict[str, Handler] = {
     "shift": _shift,
     "mapfile read readarray": _read,
     "let": _let,
+    "getopts": _getopts,
     "break continue exit return": _jump,
     ". source": _source,
     "eval": _evaluate,

@@ -30,7 +30,7 @@ def _operate(call: Call, action: str, paths: list[str], is_recursive: bool, is_f
     if action in ("sync", "rsync"):
         copy(call, paths, whole_folders=True)
     elif action in ("cp", "mv"):
-        copy(call, paths, whole_folders=is_recursive and call.name.endswith("aws"))
+        copy(call, paths, whole_folders=is_recursive and call.name == "aws")
     elif action == "cat":
         call.stdout.append(call.read_all(paths))
     elif action == "rm":

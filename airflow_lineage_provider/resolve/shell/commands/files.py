@@ -8,7 +8,7 @@ import re
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
-from airflow_lineage_provider.resolve.shell.state import SCRATCH, UNKNOWN, Status, is_known
+from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, Status, is_known
 
 _REMOTE_PATH = re.compile(r"(?:[^@/:]+@)?([^@/:]+):(?!//)(.*)", re.DOTALL)
 _CURL_SENDS = "-d --data --data-binary --data-raw --data-urlencode --json -F --form -T --upload-file"
@@ -30,10 +30,11 @@ def copy(call: Call, words: list[str], whole_folders: bool = False) -> None:
     is_folder = len(sources) > 1 or call.is_folder(target)
     for source in sources:
         name = posixpath.basename(source.rstrip("/"))
+        is_pattern = "*" in name or MATCHED in name
         keeps_name = (is_folder or "*" in name) and not whole_folders and name not in (".", "..", "-")
         name = UNKNOWN if SCRATCH in name or name.startswith(UNKNOWN) else name
         destination = f"{target.rstrip('/')}/{name}" if keeps_name and target != "-" else target
-        call.write(destination, call.read(source), appends=whole_folders or "*" in name)
+        call.write(destination, call.read(source), appends=whole_folders or is_pattern)
 
 
 def _copy_or_move(call: Call) -> None:

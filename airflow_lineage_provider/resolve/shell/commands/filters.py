@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
-from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status, is_known
 
 _AWK_SIDE_EFFECT = re.compile(r"\bprintf?\b(?:\"[^\"]*\"|\([^()]*\)|[^;}\n\"(])*?[>|]|\bsystem\s*\(|\bgetline\b[^;}]*<")
 _PLAIN_PATTERN = re.compile(r"\^?(?:\\s\*)?[\w #=-]*\$?")
@@ -55,6 +55,16 @@ def _tee(call: Call) -> None:
 def _uniq(call: Call) -> None:
     source, target, *_ = [*Arguments(call.words, "-f -s -w").operands, "-", "-"]
     call.write(target, call.read(source).altered())
+
+
+def _cut(call: Call) -> None:
+    arguments = Arguments(call.words, "-b -c -d -f --characters --delimiter --fields --output-delimiter")
+    stream, delimiter, field = call.read_all(arguments.operands), arguments.value("-d"), arguments.value("-f")
+    text = UNKNOWN
+    if is_known(stream.text) and len(arguments.options) == 2 and delimiter and re.fullmatch("[1-9]", field):
+        rows = [line.split(delimiter) for line in stream.text.splitlines()]
+        text = "".join("".join(row[int(field) - 1 : int(field)] if row[1:] else row) + "\n" for row in rows)
+    call.stdout.append(replace(stream.altered(), text=text))
 
 
 def _awk(call: Call) -> None:
@@ -112,7 +122,9 @@ def _grep(call: Call) -> Status:
     if _PLAIN_PATTERN.fullmatch(pattern) and (is_inverted or not arguments.options) and len(arguments.operands) < 3:
         lines = call.read_all(arguments.operands[1:]).text.splitlines(keepends=True)
         if UNKNOWN not in "".join(lines):
-            stream = replace(stream, text="".join(line for line in lines if is_inverted != bool(re.search(pattern, line))))
+            stream = replace(
+                stream, text="".join(line for line in lines if is_inverted != bool(re.search(pattern, line)))
+            )
     call.stdout.append(stream)
     return Status.OPEN
 
@@ -135,7 +147,7 @@ COMMANDS: dict[str, Handler] = {
     "iconv": Filter("-f -t --from-code --to-code", writes="-o --output", keeps_columns=True),
     "pv": Filter("-i -L -N -s", keeps_columns=True),
     "tac": Filter("-s", keeps_columns=True),
-    "cut": Filter("-b -c -d -f --characters --delimiter --fields --output-delimiter"),
+    "cut": _cut,
     "join": Filter("-1 -2 -a -e -j -o -t -v"),
     "paste": Filter("-d --delimiters"),
     "base64 column fold nl rev": Filter("-s -w"),

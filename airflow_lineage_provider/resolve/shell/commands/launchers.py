@@ -8,7 +8,7 @@ import re
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.ledger import NOTHING, OPAQUE, Stream
-from airflow_lineage_provider.resolve.shell.state import MATCHED, UNKNOWN, Status, is_known
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status, is_known
 
 
 def unknown_program(call: Call) -> None:
@@ -79,7 +79,7 @@ def prefix(valued: str = "", skipped: int = 0, only: str = "") -> Handler:
 def _xargs(call: Call) -> None:
     arguments = Arguments(call.words, "-a -d -E -I -L -n -P -s", stop=True)
     words, marker = arguments.operands or ["echo"], arguments.value("-I")
-    text = UNKNOWN if arguments.has("-a -d -0") or MATCHED in call.stdin.text else call.stdin.text
+    text = UNKNOWN if arguments.has("-a -d") else call.stdin.text
     items = [re.sub("[\"']", "", item) for item in re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", text)]
     call.ledger.ran_stream(call.stdin)
     if marker:

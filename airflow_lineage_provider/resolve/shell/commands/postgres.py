@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from urllib.parse import parse_qsl, unquote
 
-from airflow_lineage_provider.dataset_names import server_namespace
+from airflow_lineage_provider.dataset_names import REDSHIFT_HOST, server_namespace
 from airflow_lineage_provider.facts import Database
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
@@ -65,9 +65,9 @@ def _database(call: Call, arguments: Arguments, operands: list[str]) -> Database
         if settings["port"] == UNKNOWN and given["host"] and not given["port"] and not has_service
         else settings["port"]
     )
-    scheme = "redshift" if re.search(r"\.redshift(-serverless)?\.amazonaws\.com$", host) else "postgres"
-    path = re.search(r"search_path=(\S+)", settings["options"])
-    schemas = [each.strip('"\\') for each in path[1].split(",")] if path else ["public"]
+    scheme = "redshift" if re.fullmatch(REDSHIFT_HOST, host.lower()) else "postgres"
+    paths = re.findall(r"(?i)search[_-]path=((?:\\.|\S)+)", settings["options"])
+    schemas = _identifiers(paths[-1].replace("\\", "")) if paths else ["public"]
     user = settings["user"] or UNKNOWN
     return Database(
         scheme,
@@ -126,8 +126,11 @@ def _pg_restore(call: Call) -> None:
 
 
 def _name_parts(table: str, database: Database) -> list[str]:
-    parts = [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^."]+)', table)]
-    return [*database.search_path[:1], *parts][-2:]
+    return [*database.search_path[:1], *_identifiers(table)][-2:]
+
+
+def _identifiers(text: str) -> list[str]:
+    return [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^.," ]+)', text)]
 
 
 COMMANDS: dict[str, Handler] = {"psql": _psql, "pg_dump pg_dumpall": _pg_dump, "pg_restore": _pg_restore}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
-from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
+from airflow_lineage_provider.resolve.shell.state import MATCHED, UNKNOWN, Status
 
 _DBT_VALUED = "--log-format --log-level --log-path --profiles-dir --project-dir --target -t --warn-error-options"
 # The extractor reports the first six from dbt's artifacts; the others write no table.
@@ -23,20 +25,21 @@ def informative(status: Status) -> Handler:
     return run
 
 
-def _find(call: Call) -> Status:
+def _list(call: Call) -> Status:
+    arguments = Arguments(call.words)
+    is_pattern = len(arguments.operands) == 1 and "*" in arguments.operands[0] and not arguments.has("-l")
+    call.print(re.sub(r"(?<!\*)\*(?!\*)", MATCHED, arguments.operands[0]) + "\n" if is_pattern else UNKNOWN)
+    return Status.OPEN
+
+
+def _find(call: Call) -> None:
+    has_one_folder = [word.startswith("-") for word in call.words[:2]] in ([False], [False, True])
+    found = f"{call.words[0].rstrip('/')}/{MATCHED}" if has_one_folder else UNKNOWN
     for at, word in enumerate(call.words):
-        if word in ("-exec", "-execdir") and (action := call.words[at + 1 :]):
+        if word == "-exec" and (action := call.words[at + 1 :]):
             end = next((end for end, each in enumerate(action) if each in (";", "+")), len(action))
-            words = [each.replace("{}", _found_by(call)) for each in action[: end or 1]]
-            call.shell.launch(words, call.stdin, call.stdout)
-    call.print(UNKNOWN)
-    return Status.EXPECTED
-
-
-def _found_by(call: Call) -> str:
-    """What `find` finds lies in its folder, if it has just one."""
-    has_one_folder = not call.words[0].startswith("-") and call.words[1].startswith("-")
-    return f"{call.words[0]}/*" if has_one_folder else UNKNOWN
+            call.shell.launch([each.replace("{}", found) for each in action[: end or 1]], call.stdin, call.stdout)
+    call.print(found + "\n" if {"-exec", "-ls", "-printf"}.isdisjoint(call.words) else UNKNOWN)
 
 
 def _dbt(call: Call) -> None:
@@ -52,8 +55,9 @@ COMMANDS: dict[str, Handler] = {
     "chgrp chmod chown kill ln logger rm rmdir touch unlink": silent(Status.EXPECTED),
     "bc df du expr file free hostname id nproc ps stat tree uname uptime uuidgen whoami": informative(Status.EXPECTED),
     "git pip pip3": informative(Status.EXPECTED),
-    "getopts ls mysqladmin nc pg_isready pgrep ping type which": informative(Status.OPEN),
+    "mysqladmin nc pg_isready pgrep ping type which": informative(Status.OPEN),
     "createdb dropdb reindexdb vacuumdb": informative(Status.EXPECTED),
+    "ls": _list,
     "find": _find,
     "dbt dbt-ol": _dbt,
 }

@@ -134,7 +134,9 @@ class Session:
             if any(_UNKNOWN_WORD in column.name.lower() for column in dataset.columns):
                 dataset.columns = []
         found.gaps = [
-            gap._replace(subject=gap.subject and self._original(gap.subject), number=None) for gap in found.gaps if _UNKNOWN_WORD not in gap.message.lower()
+            gap._replace(subject=gap.subject and self._original(gap.subject), number=None)
+            for gap in found.gaps
+            if _UNKNOWN_WORD not in gap.message.lower()
         ]
         return found
 

@@ -1,0 +1,59 @@
+"""BigQuery's client, bq."""
+
+from __future__ import annotations
+
+from airflow_lineage_provider.facts import Database
+from airflow_lineage_provider.model import Dataset, DatasetId
+from airflow_lineage_provider.resolve.shell.arguments import Arguments
+from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.commands.launchers import unknown_program
+from airflow_lineage_provider.resolve.shell.commands.sql_session import Session
+from airflow_lineage_provider.resolve.shell.ledger import UNKNOWN_NAME, Stream
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, is_known
+
+_VALUED = (
+    "-E -F -n --clustering_fields --compression --dataset_id --destination_format --destination_table --encoding "
+    "--field_delimiter --format --job_id --label --location --max_bad_records --max_rows --null_marker --parameter "
+    "--project_id --quote --schema --schema_update_option --skip_leading_rows --source_format "
+    "--time_partitioning_field --time_partitioning_type"
+)
+
+
+def _bq(call: Call) -> None:
+    arguments = Arguments(call.words, _VALUED)
+    project = arguments.value("--project_id") or call.state.environment("CLOUDSDK_CORE_PROJECT") or UNKNOWN
+    session = Session(call, Database("bigquery", "bigquery", project, arguments.values("--dataset_id")))
+
+    def parts(table: str) -> list[str]:
+        # What follows `$` is a partition.
+        written = table.partition("$")[0].replace(":", ".").split(".")
+        return [project, arguments.value("--dataset_id") or UNKNOWN][: max(3 - len(written), 0)] + written
+
+    def read(tables: str) -> Stream:
+        reader = Session(call, Database("bigquery", "bigquery"))
+        return reader.dump([parts(table) for table in tables.split(",")]).altered()
+
+    def write(table: str, stream: Stream) -> None:
+        if is_known(name := ".".join(parts(table))):
+            call.ledger.deliver(stream, Dataset(DatasetId("bigquery", name)))
+        else:
+            call.ledger.gap(UNKNOWN_NAME)
+
+    match arguments.operands:
+        case ["load", table, files, *_]:
+            write(table, call.read_all(files.split(",")).altered())
+        case ["extract", table, target]:
+            call.write(target, read(table))
+        case ["cp", sources, table]:
+            write(table, read(sources))
+        case ["query", *words] if not arguments.has("--dry_run"):
+            session.add(" ".join(words) or session.include("-"))
+            table = arguments.value("--destination_table")
+            session.finish((lambda stream: write(table, stream)) if table else call.stdout.append)
+        case ["ls" | "query" | "show" | "version" | "wait", *_]:
+            call.print(UNKNOWN)
+        case _:
+            unknown_program(call)
+
+
+COMMANDS: dict[str, Handler] = {"bq": _bq}

@@ -1,0 +1,49 @@
+"""The docs' examples and tables are true."""
+
+import re
+
+import pytest
+
+from airflow_lineage_provider.extractors import bash, bash_surroundings, dbt_profile, dlt_tables
+from airflow_lineage_provider.resolve.shell import expansion, interpreter, resolve_shell, word_parser
+from airflow_lineage_provider.resolve.shell.commands import COMMANDS
+from devtools.processes import ROOT
+from tests.unit.shell.cases import described, expected, read_case
+
+BASH = (ROOT / "docs/bash.md").read_text()
+TOOLS = (ROOT / "docs/dbt-and-dlt.md").read_text()
+
+
+def table_under(heading):
+    return re.search(rf"(?s){heading}\n\|[-|]+\n(.*?)\n\n", BASH)[1]
+
+
+@pytest.mark.parametrize("example", re.findall(r"(?s)```bash(\n.*?)```", BASH), ids=lambda text: text.split()[0])
+def test_example(example):
+    case = read_case(example.replace("postgres://db:5432/", "pg:"))
+    lineage = resolve_shell(case.script)
+    assert expected(described(lineage)) == case.data
+    assert all(words in gap.message for words, gap in zip(case.gaps, lineage.gaps, strict=True))
+
+
+def test_every_command_is_listed_once():
+    assert sorted(re.findall("`([^`]+)`", table_under(r"\| Commands \|"))) == sorted(COMMANDS)
+
+
+def test_the_limits():
+    assert [int(each.replace(",", "")) for each in re.findall(r"\d[\d,]*", table_under(r"\| Value \|"))] == [
+        bash.MAX_COMMAND_CHARACTERS,
+        bash_surroundings.MAX_FILES,
+        bash_surroundings.MAX_FILE_BYTES,
+        bash_surroundings.MAX_TOTAL_CHARACTERS,
+        word_parser.MAX_NESTING,
+        interpreter.MAX_STEPS,
+        expansion.MAX_FIELDS,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("label", "table"), [("Adapters", dbt_profile.ADAPTERS), ("Destinations", dlt_tables.DESTINATIONS)]
+)
+def test_the_lists_of_databases(label, table):
+    assert re.findall("`([^`]+)`", re.search(f"{label}: (.*)", TOOLS)[1]) == sorted(table)
