@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_lineage_provider.capture.task_view import Extractor, TaskView
 from airflow_lineage_provider.dataset_names import object_id
@@ -41,23 +41,13 @@ def copied(source: DatasetId | None, target: DatasetId | None) -> Lineage:
     )
 
 
-class Object(NamedTuple):
-    """The attributes of an operator that name an object or a prefix."""
+def _fields(reads: tuple[str | None, str] | None = None, writes: tuple[str | None, str] | None = None) -> Extractor:
+    """Each side is the operator's attribute for the bucket, if it has one, and that for the key or prefix."""
 
-    bucket: str | None
-    key: str
+    def named(operator: Any, bucket: str | None, key: str) -> DatasetId:
+        return s3_id(bucket and getattr(operator, bucket), getattr(operator, key) or "")
 
-    def of(self, operator: Any) -> DatasetId:
-        return s3_id(self.bucket and getattr(operator, self.bucket), getattr(operator, self.key) or "")
-
-
-class Copy(NamedTuple):
-    reads: Object | None = None
-    writes: Object | None = None
-
-    def __call__(self, task: TaskView) -> Facts:
-        source, target = (side.of(task.operator) if side else None for side in self)
-        return Facts(copied(source, target))
+    return lambda task: Facts(copied(reads and named(task.operator, *reads), writes and named(task.operator, *writes)))
 
 
 def _delete(task: TaskView) -> Facts:
@@ -110,19 +100,19 @@ def _few(objects: Iterable[DatasetId]) -> tuple[list[DatasetId], list[Gap]]:
 
 
 EXTRACTORS: dict[str, Extractor] = {
-    "S3CopyObjectOperator": Copy(
-        reads=Object("source_bucket_name", "source_bucket_key"), writes=Object("dest_bucket_name", "dest_bucket_key")
+    "S3CopyObjectOperator": _fields(
+        reads=("source_bucket_name", "source_bucket_key"), writes=("dest_bucket_name", "dest_bucket_key")
     ),
-    "S3CopyPrefixOperator": Copy(
-        reads=Object("source_bucket_name", "source_bucket_prefix"),
-        writes=Object("dest_bucket_name", "dest_bucket_prefix"),
+    "S3CopyPrefixOperator": _fields(
+        reads=("source_bucket_name", "source_bucket_prefix"),
+        writes=("dest_bucket_name", "dest_bucket_prefix"),
     ),
-    "S3CreateObjectOperator": Copy(writes=Object("s3_bucket", "s3_key")),
+    "S3CreateObjectOperator": _fields(writes=("s3_bucket", "s3_key")),
     "S3DeleteObjectsOperator": _delete,
-    "S3FileTransformOperator": Copy(reads=Object(None, "source_s3_key"), writes=Object(None, "dest_s3_key")),
+    "S3FileTransformOperator": _fields(reads=(None, "source_s3_key"), writes=(None, "dest_s3_key")),
     "S3KeySensor": _key_sensor,
-    "S3KeysUnchangedSensor": Copy(reads=Object("bucket_name", "prefix")),
+    "S3KeysUnchangedSensor": _fields(reads=("bucket_name", "prefix")),
     "S3ListOperator": _list,
     "S3ListPrefixesOperator": _list,
-    "S3ReadObjectOperator": Copy(reads=Object("s3_bucket", "s3_key")),
+    "S3ReadObjectOperator": _fields(reads=("s3_bucket", "s3_key")),
 }

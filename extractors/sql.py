@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from airflow_lineage_provider.capture.task_view import Extractor, TaskView
-from airflow_lineage_provider.extractors.databases import aws
+from airflow_lineage_provider.extractors.databases import describe
 from airflow_lineage_provider.extractors.databases.catalog import Endpoint
 from airflow_lineage_provider.extractors.databases.connection import Connection
-from airflow_lineage_provider.extractors.databases.endpoints import describe
 from airflow_lineage_provider.extractors.databases.session import Session
 from airflow_lineage_provider.extractors.databases.words import TABLE_KEYWORDS, names_after, texts_of
 from airflow_lineage_provider.facts import Facts
@@ -69,6 +68,8 @@ def _row_count(task: TaskView, texts: list[str]) -> int | None:
 
 
 def _athena(task: TaskView) -> Facts:
+    from airflow_lineage_provider.extractors.databases import aws
+
     operator = task.operator
     context = {**operator.query_execution_context, "Catalog": operator.catalog}
     context["Database"] = operator.database or context.get("Database")
@@ -78,6 +79,8 @@ def _athena(task: TaskView) -> Facts:
 
 
 def _redshift_data(task: TaskView) -> Facts:
+    from airflow_lineage_provider.extractors.databases import aws
+
     operator = task.operator
     texts = texts_of(operator.sql)
     session = Session.open(

@@ -9,7 +9,6 @@ from typing import Any
 
 from airflow_lineage_provider.capture.task_view import Extractor, TaskView
 from airflow_lineage_provider.dataset_names import dataset_id, file_id
-from airflow_lineage_provider.extractors.databases import aws
 from airflow_lineage_provider.extractors.databases.catalog import Endpoint
 from airflow_lineage_provider.extractors.databases.session import Session
 from airflow_lineage_provider.extractors.databases.words import texts_of
@@ -95,6 +94,8 @@ def _redshift_session(task: TaskView, texts: list[str]) -> Session:
         return session_on(task, conn_id, texts)
 
     def endpoint() -> Endpoint:
+        from airflow_lineage_provider.extractors.databases import aws
+
         return aws.redshift_data_api(aws.hook_for(conn_id), arguments)
 
     return Session.open(task, conn_id, endpoint, texts)

@@ -80,8 +80,11 @@ def when_imported(module: str, action: Callable[[ModuleType], None], key: object
     """Call `action` with a module, now or right after its import. Once for each `key`, by default the action."""
     if (module, key or action) in _asked:
         return
-    _asked.add((module, key or action))
-    if found := sys.modules.get(module):
+    found = sys.modules.get(module)
+    # A module that is half imported is past our finder; a later call may find it whole.
+    if not getattr(getattr(found, "__spec__", None), "_initializing", False):
+        _asked.add((module, key or action))
+    if found:
         _quietly(action, found)
         return
     _waiting.setdefault(module, []).append(action)

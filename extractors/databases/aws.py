@@ -22,12 +22,6 @@ _LONGEST_GLUE_PATTERN = 2048
 _REDSHIFT_HOST = r"([^.]+)\.[^.]+\.([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"
 
 
-def is_redshift(connection: Connection) -> bool:
-    return bool(connection.extra.get("redshift") or connection.extra.get("redshift-serverless")) or (
-        ".redshift" in connection.host and re.fullmatch(_REDSHIFT_HOST, connection.host) is not None
-    )
-
-
 def redshift_connection(connection: Connection) -> Endpoint:
     names = ("cluster_identifier", "cluster-identifier", "serverless_work_group", "workgroup-name")
     cluster = next(filter(None, map(connection.setting, names)), "")

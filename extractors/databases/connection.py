@@ -42,6 +42,12 @@ class Connection:
         return str(self.parameters.get(name) or self.extra.get(name) or "")
 
     @property
+    def is_redshift(self) -> bool:
+        """Connections of the type `postgres` lead there too."""
+        is_marked = self.extra.get("redshift") or self.extra.get("redshift-serverless")
+        return bool(is_marked) or (".redshift" in self.host and ".amazonaws.com" in self.host)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the provider's own hook would open it, not a subclass with its own `get_conn`."""
         if self._hook is None:

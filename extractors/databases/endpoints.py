@@ -1,4 +1,4 @@
-"""Each connection type's dialect, dataset names and catalog."""
+"""Each listed connection type's dialect, dataset names and catalog."""
 
 from __future__ import annotations
 
@@ -23,12 +23,6 @@ from airflow_lineage_provider.extractors.databases.connection import Connection
 from airflow_lineage_provider.extractors.databases.queries import reader
 from airflow_lineage_provider.extractors.databases.words import stored_spelling
 from airflow_lineage_provider.facts import Database
-
-
-def describe(connection: Connection) -> Endpoint:
-    """A hook's own type counts first, since a hook takes a connection of any type."""
-    kind = next((kind for kind in [*connection.hook_types, connection.type] if kind in CONNECTION_TYPES), None)
-    return CONNECTION_TYPES[kind](connection) if kind else _other(connection)
 
 
 def _namespace(scheme: str, connection: Connection) -> str:
@@ -147,10 +141,10 @@ def _hive(connection: Connection, dialect: str = "hive") -> Endpoint:
 
 
 def _postgres(connection: Connection) -> Endpoint:
-    return aws.redshift_connection(connection) if aws.is_redshift(connection) else postgres.endpoint(connection)
+    return aws.redshift_connection(connection) if connection.is_redshift else postgres.endpoint(connection)
 
 
-def _other(connection: Connection) -> Endpoint:
+def unlisted(connection: Connection) -> Endpoint:
     if connection.type in ("jdbc", "odbc", "generic", "") or not connection.host:
         raise LineageError(f"a connection of the type {connection.type!r} does not say which database it leads to")
     schema = _schema(connection)

@@ -17,9 +17,7 @@ _WORD = re.compile(r"[\w$]+")
 # Every stretch between two quotes counts, so that a stray quote in a comment hides no name.
 _QUOTED = re.compile(r'"(?=([^"\n]{1,128})")|`(?=([^`\n]{1,128})`)|\[([^\]\n]{1,128})\]')
 _UNSAFE_IN_A_LITERAL = frozenset("'\\%\0")
-_RESHAPES = re.compile(
-    r"\b(?:alter|rename|create(?!\s+(?:temp|temporary|index|unique)\b))\s|(\b(?:insert|merge|ignore|replace)\s+)?\binto\s"
-)
+_RESHAPES = re.compile(r"\b(?:(insert|merge)\s+into|into|alter|rename|create(?!\s+(?:temp|index|unique)))\s")
 
 
 def texts_of(sql: object) -> list[str]:

@@ -11,9 +11,10 @@ from typing import Any
 
 from airflow_lineage_provider.capture.patching import Call, watch_method
 from airflow_lineage_provider.extractors.hook_calls import journal as journals
-from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, observer
+from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, rows_changed
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin
-from airflow_lineage_provider.extractors.hook_calls.sql_calls import rows_changed
+from airflow_lineage_provider.extractors.hook_calls.sql_calls import server_of
+from airflow_lineage_provider.extractors.hook_calls.watched import observer
 
 # The cursors of psycopg2 and sqlite3 are written in C, and cannot be watched without changing their class.
 CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
@@ -22,15 +23,17 @@ _REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp
 _servers: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
 
 
-def follow(journal: Journal, call: Call, origin: Origin, server: Server) -> None:
-    taken = call.result
+def follow(journal: Journal, call: Call, origin: Origin) -> None:
+    if (taken := call.result) is None:
+        return
+    server = server_of(journal, call.instance)
     if call.function.__name__ == "get_sqlalchemy_engine":
         sys.modules["sqlalchemy.event"].listen(taken, "after_cursor_execute", _engine_listener(origin, server))
     elif module := CURSORS.get(type(taken).__module__.partition(".")[0]):
         _servers[taken] = server
         cursor = getattr(sys.modules[module], "BaseCursor" if module == "MySQLdb.cursors" else "Cursor")
         for name in ("execute", "executemany", "copy"):
-            watch_method(cursor, name, _on_cursor)
+            watch_method(cursor, name, observer("driver_calls.on_cursor"))
     else:
         name = type(call.instance).__name__
         journal.add_gap(origin, f"The task used {name}.get_conn(). The SQL that it ran on that is not known.")
@@ -45,8 +48,7 @@ def _engine_listener(origin: Origin, server: Server) -> Callable[..., None]:
     return listen
 
 
-@observer
-def _on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
+def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
     cursor, sql = call.instance, call.argument("query") or call.argument("statement")
     if (server := _servers.get(cursor.connection)) is None:
         return

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
+import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from airflow_lineage_provider.capture.patching import Call, Observer
+from airflow_lineage_provider.capture.patching import Call
 from airflow_lineage_provider.extractors.databases.catalog import Endpoint
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin, origin_of_call
 from airflow_lineage_provider.extractors.s3 import MAX_OBJECTS, folder_of
@@ -25,11 +27,12 @@ _STRING_THAT_NAMES = r"\b(?:from|join|to|into|file|infile|outfile|location|direc
 )
 
 
-class Server(NamedTuple):
+class Server:
     """Where SQL ran."""
 
-    conn_id: str
-    describe: Callable[[], Endpoint]
+    def __init__(self, conn_id: str, describe: Callable[[], Endpoint]) -> None:
+        self.conn_id = conn_id
+        self.describe = describe
 
 
 class Statement:
@@ -48,6 +51,9 @@ class Statement:
         """Set where statements share one connection, and with it temporary tables and settings."""
         self.source: DatasetId | None = None
         self.target: DatasetId | None = None
+
+    def key(self) -> Hashable:
+        return (self.origin, self.server, self.table, self.source, self.target, *map(_shape, self.texts))
 
 
 class Step(NamedTuple):
@@ -70,19 +76,43 @@ class Journal:
         """What the latest local files were made from, by their path, size and time."""
         self.latest_counts: dict[int, int | None] = {}
         """The driver's count for each thread's last statement."""
-        self.failed: tuple[Recorder, Call, Origin] | None = None
+        self._failed: tuple[Recorder, Call, Origin] | None = None
         self._characters = 0
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.statements or self.steps or self.gaps)
+    def note(self, call: Call, record: Recorder) -> None:
+        """Write down a call of a watched method, if it is the task's own."""
+        if (origin := origin_of_call(call.caller)) is None:
+            return
+        if call.error is not None:
+            self._failed = (record, call, origin)
+            return
+        try:
+            record(self, call, origin)
+        except Exception as error:
+            method = call.function.__qualname__
+            self.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
+
+    def add_fatal_call(self, error: object) -> None:
+        """A call that raised counts only if the task failed of it: one that was caught touched nothing."""
+        if self._failed:
+            (record, call, origin), self._failed = self._failed, None
+            if not isinstance(error, BaseException) or call.error in (error, error.__cause__, error.__context__):
+                with contextlib.suppress(Exception):  # its arguments may be what was wrong
+                    record(self, call, origin)
+
+    def origins(self) -> set[Origin]:
+        entries: list[Statement | Step] = [*self.statements.values(), *self.steps]
+        return {entry.origin for entry in entries} | {origin for origin, _ in list(self.gaps)}
 
     def add_statement(self, new: Statement) -> Statement:
         """Statements that differ only in their values count as one, whose rows add up."""
         if new.source and len(self.statements) >= MAX_STATEMENTS // 2:  # leave room for other SQL
             self.add_step(Step(new.origin, new.source, None))
             new.source = None
-        key = (new.origin, id(new.server), new.table, new.source, new.target, *map(_shape, new.texts))
+        # The first gets its key only when a second comes: an operator's one call need not pay for the patterns.
+        if first := self.statements.pop(None, None):
+            self.statements[first.key()] = first
+        key = new.key() if self.statements else None
         if old := self.statements.get(key):
             is_known = old.row_count is not None and new.row_count is not None
             old.row_count = (old.row_count or 0) + (new.row_count or 0) if is_known else None
@@ -121,42 +151,23 @@ Recorder = Callable[[Journal, Call, Origin], None]
 current: Journal | None = None
 
 
-def start() -> Journal:
-    global current
-    current = Journal()
-    return current
+def note_count(call: Call) -> None:
+    """Observes the method by which `DbApiHook.run` executes one text."""
+    if current:
+        count = None if call.error else rows_changed(call.argument("cur"), call.argument("sql_statement"))
+        current.latest_counts[threading.get_ident()] = count
 
 
-def stop(journal: Journal, error: object, has_failed: bool) -> None:
-    """A call that raised counts only if it is what the task failed of: one that was caught touched nothing."""
-    global current
-    current = None if current is journal else current
-    if journal.failed and has_failed:
-        record, call, origin = journal.failed
-        if not isinstance(error, BaseException) or call.error in (error, error.__cause__, error.__context__):
-            with contextlib.suppress(Exception):  # its arguments may be what was wrong
-                record(journal, call, origin)
-    journal.failed = None
+def rows_changed(cursor: Any, sql: str) -> int | None:
+    """The count for the last statement of a text. Of several, most drivers give the first's."""
+    count, driver = cursor.rowcount, type(cursor).__module__.partition(".")[0]
+    if driver != "psycopg2" and ";" in sql.rstrip("; \t\r\n"):
+        results = getattr(cursor, "_results", None) if driver == "psycopg" else None
+        count = results[-1].command_tuples if results else None
+    return count if isinstance(count, int) and count >= 0 else None
 
 
-def observer(record: Recorder) -> Observer:
-    """Have the task's own calls of a watched method written down."""
-
-    def observe(call: Call) -> None:
-        if (journal := current) is None or (origin := origin_of_call(call.caller)) is None:
-            return
-        if call.error is not None:
-            journal.failed = (record, call, origin)
-            return
-        try:
-            record(journal, call, origin)
-        except Exception as error:
-            method = call.function.__qualname__
-            journal.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
-
-    return observe
-
-
+@functools.lru_cache(maxsize=8)
 def _shape(text: str) -> str:
     """The statement without its values."""
     if len(text) > MAX_SQL_CHARACTERS or re.search(_STRING_THAT_NAMES, text.lower()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from types import CodeType, FrameType
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from airflow_lineage_provider.capture import patching
 
@@ -18,20 +18,26 @@ _HOUSEKEEPING = frozenset(
 )
 # A subclass's override of one of these is part of the hook, not a user of it.
 _CONNECTING = ("get_conn", "get_sqlalchemy_engine")
-_LIBRARIES = ("contextlib", "tenacity", "pathlib", "upath", "sqlalchemy", "pandas", "polars", "psycopg", "pymysql")
+_LIBRARIES = frozenset(
+    {"contextlib", "tenacity", "pathlib", "upath", "sqlalchemy", "pandas", "polars", "psycopg", "pymysql", "MySQLdb"}
+)
 _OUR_LOOK_UPS = ("airflow_lineage_provider.extractors.databases.", "airflow_lineage_provider.capture.time_limit")
 
 
-class Origin(NamedTuple):
-    """The function that called the hook."""
+class Origin:
+    """The function that called the hook. There is one for each function."""
 
-    module: str
-    code: CodeType
+    def __init__(self, module: str, code: CodeType) -> None:
+        self.module = module
+        self.code = code
 
     def is_part_of(self, operator_class: object) -> bool:
         """Whether it is Airflow's own code, or a method of this class."""
         methods = (value for owner in getattr(operator_class, "__mro__", ()) for value in vars(owner).values())
-        return self.module.startswith("airflow.") or any(_code_of(method) is self.code for method in methods)
+        return self.module.startswith("airflow.") or any(_code_of(method) == self.code for method in methods)
+
+
+_origin = functools.cache(Origin)
 
 
 def origin_of_call(frame: FrameType | None) -> Origin | None:
@@ -43,7 +49,7 @@ def origin_of_call(frame: FrameType | None) -> Origin | None:
         if role == "housekeeping" or code.co_name in _HOUSEKEEPING or (role == "watcher" and origin is None):
             return None
         if origin is None and role == "caller" and code.co_name not in _CONNECTING:
-            origin = Origin(module, code)
+            origin = _origin(module, code)
         frame = frame.f_back
     return origin
 
@@ -56,7 +62,7 @@ def _role(module: str) -> Literal["housekeeping", "watcher", "plumbing", "caller
     if module == "logging" or module.startswith(_OUR_LOOK_UPS):
         return "housekeeping"
     if parts[0] != "airflow":
-        return "plumbing" if parts[0] in _LIBRARIES or parts[0] == "MySQLdb" else "caller"
+        return "plumbing" if parts[0] in _LIBRARIES else "caller"
     if "xcom" in parts or ("log" in parts and parts[1] == "providers"):
         return "housekeeping"
     is_plumbing = "hooks" in parts or "dialects" in parts or "lineage" in parts or parts[-2:] == ["io", "path"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.extractors.databases.session import Session
-from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Statement, Step
+from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, Step
 from airflow_lineage_provider.extractors.hook_calls.local_files import outlasts_the_task
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin
 from airflow_lineage_provider.extractors.s3 import copied
@@ -17,20 +17,14 @@ from airflow_lineage_provider.model import Dataset, DatasetId, Flow, Gap, Lineag
 _LASTS_FOR_A_SESSION = re.compile(r"(?i)(?:^|;)\s*(?:set|use|alter\s+session)\s|\btemp(?:orary)?\s|#|set_config", re.M)
 
 
-def facts_of(journal: Journal, task: TaskView) -> Facts:
-    """Calls that the operator's own class made are left to its extractor."""
-    extracted = task.notes.get("has_extractor")
-
-    def counts(origin: Origin) -> bool:
-        return not (extracted and origin.is_part_of(extracted))
-
-    by_server: dict[int, list[Statement]] = {}
+def facts_of(journal: Journal, origins: set[Origin], task: TaskView) -> Facts:
+    by_server: dict[Server, list[Statement]] = {}
     for statement in list(journal.statements.values()):
-        if counts(statement.origin):
-            by_server.setdefault(id(statement.server), []).append(statement)
+        if statement.origin in origins:
+            by_server.setdefault(statement.server, []).append(statement)
     parts = [facts for statements in by_server.values() for facts in _sql_facts(task, statements)]
-    files = _file_lineage([step for step in list(journal.steps) if counts(step.origin)])
-    files.gaps = [Gap(message) for origin, message in list(journal.gaps) if counts(origin)]
+    files = _file_lineage([step for step in list(journal.steps) if step.origin in origins])
+    files.gaps = [Gap(message) for origin, message in list(journal.gaps) if origin in origins]
     return combine_facts([*parts, Facts(files)])
 
 

@@ -5,6 +5,9 @@ import time
 from typing import NamedTuple
 from unittest.mock import MagicMock
 
+import pytest
+from packaging.version import Version
+
 from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.extractors import hooks
@@ -77,6 +80,14 @@ def run(operator, execute=None, fails=False, **settings):
         raise task.error
     assert fails == bool(task.error)
     return Run(start, Seen(combine_facts([extract(task), observed])), task.error)
+
+
+def require_pandas_on_sqlalchemy():
+    import pandas
+    import sqlalchemy
+
+    if Version(sqlalchemy.__version__).major < 2 and Version(pandas.__version__) >= Version("2.2"):
+        pytest.skip("pandas 2.2 and later cannot read through SQLAlchemy 1.4")
 
 
 def run_code(function, **options):

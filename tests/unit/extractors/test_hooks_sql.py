@@ -14,14 +14,11 @@ from airflow_lineage_provider.extractors import hooks
 from airflow_lineage_provider.extractors.databases import postgres
 from airflow_lineage_provider.extractors.hook_calls.journal import MAX_STATEMENTS
 from airflow_lineage_provider.facts import Facts
-from tests.unit.extractors.running import run, run_code, view
+from tests.unit.extractors.running import require_pandas_on_sqlalchemy, run, run_code, view
 
 pytestmark = pytest.mark.airflow2
 
 COPY_TOTALS = "INSERT INTO totals SELECT email, amount FROM orders"
-needs_psycopg3 = pytest.mark.skipif(
-    not sys.modules[PostgresHook.__module__].USE_PSYCOPG3, reason="the hook uses psycopg2 here"
-)
 
 
 def test_run_gives_column_lineage_and_the_row_count(shop):
@@ -32,12 +29,9 @@ def test_run_gives_column_lineage_and_the_row_count(shop):
 
 @pytest.mark.parametrize("method", ["get_records", "get_first", "get_df"])
 def test_reads_are_inputs_and_their_parameters_are_not_kept(shop, method):
-    if method == "get_df" and not sys.modules[PostgresHook.__module__].USE_PSYCOPG3:
-        pytest.skip("this pandas does not take SQLAlchemy 1.4")
-    read = getattr(PostgresHook, method)
-    seen = run_code(
-        lambda: getattr(PostgresHook("pg"), read.__name__)("SELECT id FROM orders WHERE email = %s", ("ann@",))
-    )
+    if method == "get_df":
+        require_pandas_on_sqlalchemy()
+    seen = run_code(lambda: getattr(PostgresHook("pg"), method)("SELECT id FROM orders WHERE email = %s", ("ann@",)))
     assert (seen.names, len(seen.lineage.sql), seen.gaps) == (([shop.orders], []), 1, [])
     assert "ann@" not in repr(seen.facts)
 
@@ -156,8 +150,9 @@ def test_a_raw_connection_is_followed_or_else_a_gap(shop):
         assert seen.gaps == ["The task used PostgresHook.get_conn(). The SQL that it ran on that is not known."]
 
 
-@needs_psycopg3
 def test_pandas_on_the_hooks_engine(shop):
+    require_pandas_on_sqlalchemy()
+
     def work():
         engine = PostgresHook("pg").get_sqlalchemy_engine()
         pandas.read_sql("SELECT * FROM orders", engine).to_sql("copied", engine, index=False)

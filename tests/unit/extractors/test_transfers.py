@@ -13,12 +13,13 @@ from airflow.providers.common.sql.operators.generic_transfer import GenericTrans
 from airflow.providers.common.sql.operators.sql import SQLBulkLoadOperator, SQLInsertRowsOperator
 from airflow.providers.mysql.transfers.s3_to_mysql import S3ToMySqlOperator
 
-from tests.unit.extractors.running import at_start, run
+from tests.unit.extractors.running import at_start, require_pandas_on_sqlalchemy, run
 
 pytestmark = pytest.mark.airflow2
 
 
 def export(bucket, key, **arguments):
+    require_pandas_on_sqlalchemy()
     sql = "SELECT id, md5(email) AS who FROM orders"
     return SqlToS3Operator(task_id="t", query=sql, sql_conn_id="pg", s3_bucket=bucket, s3_key=key, **arguments)
 
