@@ -72,7 +72,7 @@ def _tagged(event: Json, owner: str, tags: dict[str, str]) -> Json:
 
 def _filters(filters: Any) -> list[re.Pattern[str]]:
     patterns = []
-    for number, rule in enumerate(filters if isinstance(filters, list) else [None], start=1):
+    for number, rule in enumerate(filters if isinstance(filters, list) else [{}], start=1):
         try:
             text = rule[{"exact": "match", "regex": "regex"}[rule["type"]]]
             patterns.append(re.compile(re.escape(text) + r"\Z" if rule["type"] == "exact" else text))

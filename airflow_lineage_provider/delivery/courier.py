@@ -73,6 +73,7 @@ class Courier:
         self._stopping = False
         self._hurried = False
         self._successes = 0
+        self._failed_rounds = 0
         self._failures_in_a_row = 0
         self._others_pass = False
         self._resume_at = 0.0
@@ -127,17 +128,19 @@ class Courier:
         return max(0.01, min((each.retry_at - now for each in self._suspects.values()), default=60))
 
     def _next_batch(self, now: float) -> list[Message]:
-        resting = {run_id for run_id, each in self._suspects.items() if each.retry_at > now}
-        if self._failures_in_a_row < _FAILURES_OF_AN_OUTAGE:
-            return self._queue.oldest(self.name, _BATCH, resting)
-        # In an outage one event is tried at a time. Every other try is a new run's, since the oldest may all be bad.
-        if (
-            self._suspects
-            and self._failures_in_a_row % 2
-            and (new := self._queue.first_of_newest_run(self.name, self._suspects))
-        ):
-            return new
-        return self._queue.oldest(self.name, 1, resting)
+        queue, is_outage = self._queue, self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE
+        due = {run_id: each.retry_at for run_id, each in self._suspects.items() if each.retry_at <= now}
+        if not (self._suspects and self._failed_rounds):
+            return queue.oldest(self.name, 1 if is_outage else _BATCH, self._suspects.keys() - due.keys())
+        # Suspects and other runs take turns, so that no number of bad events can starve a good one.
+        # In an outage the newest is tried, since all of the oldest may be bad.
+        if due and self._failed_rounds % 2 == 0:
+            return queue.first_of_run(self.name, min(due, key=due.__getitem__))
+        if is_outage:
+            others = queue.first_of_run(self.name, queue.newest_run(self.name, self._suspects))
+        else:
+            others = queue.oldest(self.name, _BATCH, self._suspects)
+        return others or queue.first_of_run(self.name, min(due, key=due.__getitem__, default=None))
 
     def _send(self, messages: list[Message]) -> list[Outcome]:
         try:
@@ -171,6 +174,7 @@ class Courier:
                 if failure and self._keeps(message, failure):
                     to_retry.append(failure)
             self._queue.counts.update(sent=len(confirmed), retried=len(to_retry))
+        self._failed_rounds = self._failed_rounds + 1 if to_retry else 0
         if to_retry:
             self._back_off(max(to_retry, key=lambda each: (each.retry_after, isinstance(each, Denied))), is_news)
         elif confirmed and not self._suspects:

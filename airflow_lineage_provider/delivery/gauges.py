@@ -34,6 +34,7 @@ class Gauges(NamedTuple):
 
 
 _LAYOUT = struct.Struct(f"<{len(Gauges._fields)}q")
+_PLACES = {name: place for place, name in enumerate(Gauges._fields)}
 
 
 def read_gauges(path: str) -> Gauges:
@@ -51,10 +52,13 @@ def change_gauges(path: str, *, add: dict[str, int], put: dict[str, int]) -> Non
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         _lock_briefly(descriptor)
-        old = _read(descriptor)
-        if old.format <= FORMAT:
-            sums = {name: max(0, getattr(old, name) + amount) for name, amount in add.items()}
-            os.pwrite(descriptor, _LAYOUT.pack(*old._replace(**sums, **put)), 0)
+        values = list(_read(descriptor))
+        if values[0] <= FORMAT:
+            for name in add:
+                values[_PLACES[name]] = max(0, values[_PLACES[name]] + add[name])
+            for name in put:
+                values[_PLACES[name]] = put[name]
+            os.pwrite(descriptor, _LAYOUT.pack(*values), 0)
         # Closing is not enough: another thread may have forked, and its child would keep the lock.
         fcntl.flock(descriptor, fcntl.LOCK_UN)
     finally:

@@ -1,27 +1,17 @@
-"""Starts our own Python processes: a detached sender, and its resolver."""
+"""Starts a detached sender."""
 
 from __future__ import annotations
 
 import json
 import os
 import subprocess
-import sys
 
 from airflow_lineage_provider.delivery.outbox import Outbox
 from airflow_lineage_provider.delivery.plan import Plan
+from airflow_lineage_provider.delivery.python_process import python_command
 
 PLAN_VARIABLE = "_AIRFLOW_LINEAGE_PLAN"
-_PATH_VARIABLE = "_AIRFLOW_LINEAGE_PATH"
 _SHELL = "/bin/sh"
-# The child imports from where we do: the plugins folder counts, and the working directory does not.
-_BOOT = f"import os,sys;sys.path[:]=os.environ['{_PATH_VARIABLE}'].split(os.pathsep);"
-_BOOT += "__import__(sys.argv[1],fromlist=['main']).main()"
-
-
-def python_command(module: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run a module's `main()`."""
-    path = os.pathsep.join(str(entry) for entry in sys.path if entry)
-    return [sys.executable, "-c", _BOOT, module, *arguments], {**os.environ, _PATH_VARIABLE: path}
 
 
 def launch_sender(outbox: Outbox, plan: Plan, *, successor: bool) -> subprocess.Popen[bytes] | None:

@@ -168,10 +168,13 @@ class Queue:
                         break
         return messages
 
-    def first_of_newest_run(self, target: str, skipped_runs: Collection[str]) -> list[Message]:
+    def newest_run(self, target: str, skipped_runs: Collection[str]) -> str | None:
         with self._lock, contextlib.closing(self._places(target, "DESC")) as places:
-            run_id = next((run_id for _, run_id in places if run_id not in skipped_runs), None)
-            query = f"SELECT {_COLUMNS} FROM events INDEXED BY events_by_run WHERE run_id = ? AND target = ?"
+            return next((run_id for _, run_id in places if run_id not in skipped_runs), None)
+
+    def first_of_run(self, target: str, run_id: str | None) -> list[Message]:
+        query = f"SELECT {_COLUMNS} FROM events INDEXED BY events_by_run WHERE run_id = ? AND target = ?"
+        with self._lock:
             return [Message(*row) for row in self.db.execute(f"{query} ORDER BY id LIMIT 1", (run_id, target))]
 
     def depths(self) -> dict[str, int]:

@@ -18,7 +18,7 @@ from dataclasses import replace
 
 import msgspec
 
-from airflow_lineage_provider.delivery.launch import python_command
+from airflow_lineage_provider.delivery.python_process import python_command
 from airflow_lineage_provider.facts import Facts
 from airflow_lineage_provider.model import Gap, Lineage, combine
 from airflow_lineage_provider.resolve import resolve

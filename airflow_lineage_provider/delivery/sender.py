@@ -225,6 +225,9 @@ def main() -> None:
     outbox, is_successor = Outbox(sys.argv[2]), sys.argv[3] == "successor"
     plan = Plan(*json.loads(os.environ.pop(PLAN_VARIABLE)))
     log_to_stderr(plan)
+    with contextlib.suppress(AttributeError, OSError):
+        # On Linux: a fair share of the CPU, but a task that rings the doorbell is not pushed off its core.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         with sole_sender(outbox, take_over=is_successor) as is_ours:
             while is_ours:

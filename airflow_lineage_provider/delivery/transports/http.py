@@ -8,10 +8,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
+from http.client import HTTPException
 from urllib.parse import urljoin
-
-import requests
 
 from airflow_lineage_provider.delivery.client_config import as_text
 from airflow_lineage_provider.delivery.queue import Message
@@ -29,38 +27,38 @@ from airflow_lineage_provider.delivery.transports.base import (
     Unavailable,
     root_cause,
 )
+from airflow_lineage_provider.delivery.transports.wires import (
+    KEEPING_REDIRECTS,
+    Answer,
+    NoAnswer,
+    RequestsWire,
+    Route,
+    wire_for,
+)
 from airflow_lineage_provider.model import Json
 
 _LANES = 8
 _WORTH_LANES_SECONDS = 0.002
 _REFUSALS = (400, 409, 422)
-_MAX_ANSWER_BYTES = 65536
-
-
-class _Session(requests.Session):
-    def get_redirect_target(self, resp: requests.Response) -> str | None:
-        """Any other redirect turns the POST into a GET, whose 200 from a login page would confirm nothing."""
-        return super().get_redirect_target(resp) if resp.status_code in (307, 308) else None
 
 
 class HttpTransport(Transport):
     def __init__(self, config: Json, context: Context) -> None:
-        self._timeout = config["timeout"]
         self._gzip = bool(config.get("compression"))
         self._bearer = _bearer_source(config.get("auth") or {})
-        self._custom_headers = {name: as_text(value) for name, value in (config.get("custom_headers") or {}).items()}
-        self._session = _Session()
-        headers = {"Content-Type": "application/json"} | ({"Content-Encoding": "gzip"} if self._gzip else {})
-        # Proxies, .netrc and CA variables are read once here: for each request they cost more than sending it.
-        self._template = self._session.prepare_request(requests.Request("POST", config["url"], headers=headers))
+        self._headers = {"Content-Type": "application/json"} | ({"Content-Encoding": "gzip"} if self._gzip else {})
+        custom = (config.get("custom_headers") or {}).items()
+        self._custom_headers = {name: as_text(value) for name, value in custom if value is not None}
         tls = spelled_any_way(config, "sslContext") or {}
-        certificate, key = spelled_any_way(tls, "clientCertPath"), spelled_any_way(tls, "clientKeyPath")
-        verify = spelled_any_way(tls, "caCertPath") or config.get("verify", True)
-        verify = {"true": True, "false": False}.get(as_text(verify).lower(), verify)
-        self._options: Any = self._session.merge_environment_settings(
-            config["url"], {}, True, verify, (certificate, key) if key else certificate
+        verify = as_text(spelled_any_way(tls, "caCertPath") or config.get("verify", True))
+        self._route = Route(
+            config["url"],
+            config["timeout"],
+            {"true": True, "null": True, "1": True, "false": False, "0": False}.get(verify.lower(), verify),
+            spelled_any_way(tls, "clientCertPath"),
+            spelled_any_way(tls, "clientKeyPath"),
         )
-        self._follows_redirects = not certificate  # the certificate is meant for this host alone
+        self._wire = wire_for(self._route)
         self._pool = ThreadPoolExecutor(_LANES)
         self._usual_wait = 0.0
 
@@ -91,32 +89,31 @@ class HttpTransport(Transport):
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
-        self._session.close()
+        self._wire.close()
 
     def _post(self, body: bytes) -> None:
-        request = self._template.copy()
         try:
-            if bearer := self._bearer():
-                request.headers["Authorization"] = bearer
+            bearer = self._bearer()
         except Exception as error:
             raise Denied(f"no token could be fetched ({root_cause(error)})") from None
-        request.headers.update(self._custom_headers)
-        request.body = gzip.compress(body, 3) if self._gzip else body
-        request.headers["Content-Length"] = str(len(request.body))
+        named = self._headers | ({"Authorization": bearer} if bearer else {}) | self._custom_headers
+        # A custom header replaces ours in any letter case.
+        headers = dict({name.lower(): (name, value) for name, value in named.items()}.values())
+        body, wire = gzip.compress(body, 3) if self._gzip else body, self._wire
         try:
-            with self._session.send(
-                request, timeout=self._timeout, allow_redirects=self._follows_redirects, **self._options
-            ) as response:
-                answer = _read_answer(response)
-        except requests.ReadTimeout:
-            raise Suspect(f"no answer within {self._timeout:g} s") from None
-        except (OSError, ValueError) as error:
+            answer = wire.post(body, headers)
+            if answer.status in KEEPING_REDIRECTS and not isinstance(wire, RequestsWire):
+                self._wire = RequestsWire(self._route)
+                answer = self._wire.post(body, headers)
+        except NoAnswer:
+            raise Suspect(f"no answer within {self._route.timeout:g} s") from None
+        except (OSError, ValueError, HTTPException) as error:
             cause = root_cause(error)
             # Some servers hang up on a body that they find too large.
             kind = Suspect if isinstance(cause, ConnectionResetError | BrokenPipeError) else Unavailable
             raise kind(getattr(cause, "strerror", None) or str(cause)) from None
-        if not 200 <= response.status_code < 300:
-            raise _failure(response, answer)
+        if not 200 <= answer.status < 300:
+            raise _failure(answer)
 
 
 class DatadogTransport(HttpTransport):
@@ -142,29 +139,16 @@ def _bearer_source(auth: Json) -> Callable[[], str | None]:
     return create_token_provider(auth).get_bearer
 
 
-def _read_answer(response: requests.Response) -> str:
-    """Reading to the end keeps the connection. The status line has decided already, whatever follows it."""
-    data = b""
-    try:
-        for chunk in response.iter_content(_MAX_ANSWER_BYTES):
-            data += chunk
-            if len(data) >= _MAX_ANSWER_BYTES:
-                break
-    except OSError:
-        pass
-    return " ".join(data[:2000].decode(errors="replace").split())
-
-
-def _failure(response: requests.Response, answer: str) -> Failed:
-    status = response.status_code
-    reason = f"HTTP {status} {response.reason or ''}".strip()
-    wait = _retry_after(response.headers.get("Retry-After", "").strip())
+def _failure(answer: Answer) -> Failed:
+    status, wait = answer.status, _retry_after(answer.retry_after.strip())
+    reason = f"HTTP {status} {answer.reason}".strip()
     if status in (401, 403, 407):
         return Denied(f"{reason}. Check the transport's `auth`", wait)
     if status == 413:
         return TooLarge(reason)
     if status in _REFUSALS:
-        return Refused(f"{reason}: {answer}" if answer else reason)
+        text = " ".join(answer.body[:2000].decode(errors="replace").split())
+        return Refused(f"{reason}: {text}" if text else reason)
     if status == 500:
         return _ServerError(reason, wait)
     if status in (404, 405) or status < 400:

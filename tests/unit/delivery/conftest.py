@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from airflow_lineage_provider.delivery import courier
 from airflow_lineage_provider.delivery.dispatch import stop_senders
 from airflow_lineage_provider.settings import load_settings
 from tests.unit.delivery.rig import Host, receiving
@@ -29,3 +30,9 @@ def receiver():
 def other_receiver():
     with receiving() as server:
         yield server
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(courier, "_FIRST_PAUSE_SECONDS", 0.005)
+    monkeypatch.setattr(courier, "_LONGEST_PAUSE_SECONDS", 0.02)

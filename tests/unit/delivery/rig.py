@@ -17,6 +17,7 @@ from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.dispatch import Dispatcher
 from airflow_lineage_provider.delivery.outbox import Outbox
 from airflow_lineage_provider.delivery.plan import make_plan
+from airflow_lineage_provider.delivery.sender import Sender, sole_sender
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.facts import Database, Facts, SqlScript
 from airflow_lineage_provider.model import Dataset, Lineage
@@ -97,6 +98,20 @@ class Host:
     def deliver(self, dispatcher, records):
         dispatcher.submit(records, in_task=True)
         self.drained()
+
+    @contextlib.contextmanager
+    def serving(self, transport=None, **options):
+        """Give a dispatcher whose sender runs in this process, where a test can shorten its pauses."""
+        dispatcher, outbox = self.open(transport, **options), self.outbox
+        with sole_sender(outbox, take_over=True):
+            thread = threading.Thread(target=Sender(outbox, self.plan(), foreground=True).run)
+            thread.start()
+            try:
+                wait_for(outbox.ring, "the sender")
+                yield dispatcher
+            finally:
+                outbox.ring("stop")
+                thread.join()
 
     def drained(self):
         outbox = self.outbox
