@@ -133,13 +133,17 @@ class _JobSearch:
             job = self.jobs[key]
             status = self.statuses[key] = reader.status(job)
             self._counts_since[key], self._distance[key], self._holds_up[key] = counts_since, distance, held_up
-            for awaited in self._awaited_by(job):
-                self.jobs.setdefault(awaited.id, awaited)
-                self._waiting_for[awaited.id].append(key)
-                later = max(counts_since, status.last_start or _LONG_AGO)
-                heapq.heappush(queue, (later, distance + 1, awaited.id, key))
+            later = max(counts_since, status.last_start or _LONG_AGO)
+            before, meanwhile = self._awaited_by(job)
+            # A sensor starts before what it waits for is done, so only its success shows that it got past.
+            for group, since in ((before, later), (meanwhile, later if status.state == "success" else counts_since)):
+                for awaited in group:
+                    self.jobs.setdefault(awaited.id, awaited)
+                    self._waiting_for[awaited.id].append(key)
+                    heapq.heappush(queue, (since, distance + 1, awaited.id, key))
 
-    def _awaited_by(self, job: Job) -> list[Job]:
+    def _awaited_by(self, job: Job) -> tuple[list[Job], list[Job]]:
+        """The jobs without which it does not start, and those that it names as dependencies."""
         parent = self.graph.job(job.parent_id)
         awaited = [parent] if parent and parent.kind != "DAG" and not job.task_id else []
         others = list(job.profile.upstream_jobs)
@@ -148,7 +152,7 @@ class _JobSearch:
             names = sorted({*job.profile.upstream_tasks, *(self._task_graph(dag).get(job.task_id, ()) if dag else ())})
             awaited += [self._task(job, name) for name in names]
             others += dag.profile.upstream_jobs if dag and not names else []
-        return awaited + list(self.graph.jobs(others).values())
+        return awaited, list(self.graph.jobs(others).values())
 
     def _task_graph(self, dag: Job) -> dict[str, list[str]]:
         """Each task's upstream tasks."""

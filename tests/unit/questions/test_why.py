@@ -1,0 +1,166 @@
+from datetime import timedelta
+
+import pytest
+
+from airflow_lineage_provider.model import ChildRun, Failure, Lineage
+from airflow_lineage_provider.store.ids import id_of
+from airflow_lineage_provider.store.questions.why import stale_datasets
+from tests.unit.questions.shop import ORDERS_ERROR
+from tests.unit.store.pipelines import DB, DagRun, at, moves, name_of, one_task, query
+
+pytestmark = pytest.mark.airflow2
+BUILD = query("mart", sources=["raw"])
+
+
+@pytest.fixture
+def why(ask):
+    return lambda name, when: ask("why", name, "--json", "--as-of", when.isoformat()).json
+
+
+def cause(answer):
+    return answer["cause"] and (answer["cause"]["job"]["name"], answer["cause"]["state"])
+
+
+def test_the_cause_comes_with_its_error_path_schema_changes_and_failed_checks(shop_store, why):
+    answer = why("revenue.csv", at(2, 300))
+    assert (cause(answer), answer["cause"]["detail"]) == (("ingest.load_orders", "failed"), ORDERS_ERROR)
+    assert [next(iter(step.values()))["name"] for step in answer["cause"]["path"]] == [
+        *("ingest.load_orders", "shop.raw.orders", "ingest.revenue", "shop.mart.revenue"),
+        *("reports.export_revenue", "revenue.csv"),
+    ]
+    assert [each["state"] for each in answer["troubles"]] == ["failed", "upstream_failed"]
+    (change,) = answer["schema_changes"]
+    assert (change["dataset"]["name"], change["removed"], change["added"]) == ("shop.raw.orders", ["amount"], ["total"])
+    assert [(each["assertion"], each["column"]) for each in answer["failed_checks"]] == [("not_null", "email")]
+
+
+def test_the_day_before_nothing_was_wrong(shop_store, why):
+    answer = why("revenue.csv", at(1, 300))
+    assert (answer["troubles"], answer["schema_changes"], answer["failed_checks"]) == ([], [], [])
+
+
+def test_the_page_marks_as_stale_what_has_a_cause(shop_store):
+    ids = {name: id_of(*name_of(name)) for name in ("raw.users", "raw.orders", "mart.revenue", "mart.contacts")}
+    with shop_store.graph(as_of=at(2, 300)) as graph:
+        assert stale_datasets(graph, list(ids.values()), 100) == {ids["raw.orders"], ids["mart.revenue"]}
+
+
+def test_a_cause_that_never_succeeded_and_is_linked_only_by_the_task_graph(store, why):
+    store.ingest(one_task("build", BUILD))
+    run = DagRun("etl", 1, graph={"fetch": ["never_ran"], "never_ran": ["build"], "build": [], "unrelated": []})
+    run.task("unrelated", state="failed").task("fetch", state="failed", error="401")
+    store.ingest(run.events)
+    assert cause(why("mart", at(1, 10))) == ("etl.fetch", "failed")
+    store.ingest(run.end(never_ran="upstream_failed", build="upstream_failed"))
+    assert [each["job"]["task_id"] for each in why("mart", at(1, 10))["troubles"]] == ["fetch", "never_ran", "build"]
+
+
+def test_a_writer_in_another_dag_that_never_succeeded(store, why):
+    store.ingest(one_task("load", moves([], ["raw"]), state="failed", dag_id="new") + one_task("build", BUILD))
+    assert cause(why("mart", at(1))) == ("new.load", "failed")
+
+
+def test_a_failure_that_a_retry_mended_is_no_cause(store, why):
+    store.ingest(DagRun("etl").task("build", state="failed").task("build", BUILD, attempt=2).end())
+    assert cause(why("mart", at(1))) is None
+
+
+def test_one_failed_instance_among_many_is_a_cause(store, why):
+    run = DagRun("etl").task("build", state="failed", map_index=0)
+    for index in range(1, 40):
+        run.task("build", BUILD, map_index=index)
+    store.ingest(run.end(build="failed"))
+    assert why("mart", at(1))["cause"]["run"]["map_index"] == 0
+
+
+def test_the_failure_that_began_first_is_the_cause(store, why):
+    store.ingest(one_task("load", moves([], ["raw"]), dag_id="source") + one_task("build", BUILD))
+    for day in (1, 2):
+        store.ingest(one_task("load", state="failed", dag_id="source", day=day))
+    store.ingest(DagRun("etl", 1, minutes=60).task("build", state="failed").end())
+    assert cause(why("mart", at(2, 30))) == ("source.load", "failed")
+
+
+def test_a_task_that_skipped_itself_is_the_cause_of_the_skips_after_it(store, why):
+    store.ingest(one_task("build", BUILD))
+    run = DagRun("etl", 1, graph={"sense": ["build"], "build": []})
+    store.ingest(run.task("sense", state="skipped").end(build="skipped"))
+    assert cause(why("mart", at(1, 10))) == ("etl.sense", "skipped")
+
+
+def test_a_branch_that_was_not_taken_is_no_trouble_once_the_join_has_run(store, why):
+    run = DagRun("etl", graph={"left": ["build"], "right": ["build"], "build": []})
+    store.ingest(run.task("left").task("build", BUILD).end(right="skipped"))
+    assert why("mart", at(0, 10))["troubles"] == []
+
+
+def test_a_failure_that_the_writer_ran_past_is_shown_but_is_no_cause(store, why):
+    run = DagRun("etl", graph={"notify": ["build"], "build": []})
+    store.ingest(run.task("notify", state="failed").task("build", BUILD).end())
+    answer = why("mart", at(0, 10))
+    assert (answer["cause"], [each["bypassed"] for each in answer["troubles"]]) == (None, [True])
+
+
+def dbt(day, **states):
+    start, end = ((at(day) + timedelta(seconds=seconds)).isoformat() for seconds in (10, 20))
+    return Lineage(
+        children=[
+            ChildRun(model, state, start, end, query(model, sources=["raw"]), "DBT", "MODEL", Failure(f"{model} broke"))
+            for model, state in states.items()
+        ]
+    )
+
+
+def test_a_dbt_model_is_judged_by_itself_and_then_by_its_task(store, why):
+    store.ingest(one_task("dbt", dbt(0, good="COMPLETE", bad="FAIL"), state="failed"))
+    assert cause(why("bad", at(0, 10))) == ("etl.dbt.bad", "failed")
+    assert cause(why("good", at(0, 10))) is None
+    store.ingest(one_task("dbt", day=1, state="failed", error="dbt: command not found"))
+    assert cause(why("good", at(1, 10))) == ("etl.dbt", "failed")
+
+
+def test_a_sensor_leads_to_the_job_that_it_waits_for(store, why):
+    waits = {"jobDependencies": {"upstream": [{"job": {"namespace": "prod", "name": "other.feed"}}]}}
+    store.ingest(one_task("build", BUILD) + one_task("feed", dag_id="other", day=1, state="failed"))
+    run = DagRun("etl", 1, minutes=30, graph={"wait": ["build"], "build": []})
+    store.ingest(run.task("wait", state="running", facets=waits).events)
+    answer = why("mart", at(1, 60))
+    assert (cause(answer), [job["name"] for job in answer["running"]]) == (("other.feed", "failed"), ["etl.wait"])
+
+
+@pytest.mark.parametrize(
+    ("schedule", "day", "on_time_hours", "late_hours"),
+    [
+        ("@daily", 0, 25, 28),
+        ("*/10 * * * *", 0, 0.2, 0.5),
+        ("6:00:00", 0, 6, 7),
+        ("2 days, 0:00:00", 0, 50, 56),
+        ("0 0 * * 1-5", 6, 73, 82),  # a Friday
+        ("0 0 1 * *", 0, 31 * 24, 35 * 24),
+    ],
+)
+def test_late_by_the_schedule(store, why, schedule, day, on_time_hours, late_hours):
+    store.ingest(DagRun("etl", day, schedule=schedule).task("build", BUILD).end())
+    assert cause(why("mart", at(day, on_time_hours * 60))) is None
+    assert cause(why("mart", at(day, late_hours * 60))) == ("etl.build", "late")
+
+
+@pytest.mark.parametrize(("schedule", "expected"), [("Asset", ("etl.build", "late")), (None, None), ("@once", None)])
+def test_late_by_its_own_history_unless_it_runs_on_request(store, why, schedule, expected):
+    for day in range(4):
+        store.ingest(DagRun("etl", day, schedule=schedule).task("build", BUILD).end())
+    assert cause(why("mart", at(4, 300))) is None
+    assert cause(why("mart", at(5))) == expected
+
+
+def test_a_run_that_takes_far_longer_than_ever_is_late(store, why):
+    for day in range(5):
+        store.ingest(DagRun("etl", day).task("build", BUILD, state="success" if day < 4 else "running").events)
+    assert cause(why("mart", at(4, 5))) is None
+    assert why("mart", at(4, 60))["cause"]["detail"].startswith("running for 60 min")
+
+
+def test_a_source_that_no_task_writes(store, ask):
+    store.ingest(one_task("build", BUILD))
+    answer = ask("why", f"{DB}/shop.raw", "--exit-code")
+    assert (answer.status, "No task is known to write it" in answer.out) == (0, True)

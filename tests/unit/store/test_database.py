@@ -1,0 +1,148 @@
+"""Opening, formats, outages and many writers."""
+
+import contextlib
+import sqlite3
+import stat
+import subprocess
+import sys
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.store import Store, writer
+from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE, metadata
+from devtools.processes import ROOT, free_port
+from tests.unit.store.pipelines import one_task, query
+from tests.unit.store.stores import contents, table_edges
+from tests.unit.store.writing_process import events_of
+
+pytestmark = pytest.mark.airflow2
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def new_url(request, tmp_path):
+    return (
+        f"sqlite:///{tmp_path}/new/lineage.db" if request.param == "sqlite" else request.getfixturevalue("database").url
+    )
+
+
+def start_writer(url, name, count):
+    command = [sys.executable, "-m", "tests.unit.store.writing_process", url, name, str(count)]
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+
+
+def assert_whole(store, acknowledged):
+    before = contents(store)
+    assert store.ingest(acknowledged).stored == 0
+    store.rebuild()
+    assert contents(store) == before
+
+
+def test_eight_writers_create_one_store_and_lose_nothing(new_url):
+    writers = [start_writer(new_url, f"w{number}", 5) for number in range(8)]
+    assert [len(each.communicate()[0].split()) for each in writers] == [5] * 8
+    with Store.open(new_url) as store:
+        assert_whole(store, [event for n in range(8) for day in range(5) for event in events_of(f"w{n}", day)])
+
+
+def test_a_killed_writer_loses_nothing_that_was_acknowledged(store, store_url):
+    with start_writer(store_url, "w", 100_000) as process:
+        acknowledged = [process.stdout.readline() for _ in range(10)]
+        process.kill()
+        acknowledged += process.stdout.read().split()
+    assert_whole(store, [event for day in acknowledged for event in events_of("w", int(day))])
+
+
+def test_an_ingest_that_fails_halfway_stores_nothing(store, monkeypatch):
+    before = contents(store)
+    monkeypatch.setattr(writer, "_mark_current", lambda connection, *_: connection.exec_driver_sql("no SQL"))
+    with pytest.raises(LineageError, match="is unavailable"):
+        store.ingest(one_task("t", query("b", sources=["a"])))
+    assert contents(store) == before
+
+
+def test_a_reader_keeps_its_snapshot_while_a_writer_commits(store):
+    with store.graph() as graph:
+        assert graph.is_empty()
+        store.ingest(one_task("t"))
+        assert graph.is_empty()
+
+
+def test_the_migrations_give_the_declared_tables(store):
+    with store.database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE, "compare_type": True})
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == REVISION
+
+
+@pytest.mark.parametrize("sample", sorted(ROOT.glob("tests/fixtures/formats/store-*.sql")), ids=lambda path: path.name)
+def test_every_released_format_opens(sample, tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript(sample.read_text())
+    with Store.open(f"sqlite:///{tmp_path}/old.db", create=False) as store:
+        assert table_edges(store) == {"a > b"}
+        store.rebuild()
+        assert table_edges(store) == {"a > b"}
+
+
+def test_the_current_format_has_a_sample():
+    assert (ROOT / f"tests/fixtures/formats/store-{REVISION}.sql").exists()
+
+
+def test_a_newer_format_is_refused(new_url):
+    with Store.open(new_url) as store, store.database.writing() as connection:
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(LineageError, match=r"has format 9999.*Upgrade"):
+        Store.open(new_url)
+
+
+def test_the_store_can_share_airflows_database(database):
+    database.execute("CREATE TABLE alembic_version AS SELECT 'airflows' AS version_num; CREATE TABLE jobs (id int)")
+    Store.open(database.url.replace("postgresql:", "postgres:")).close()
+    assert database.execute("SELECT * FROM alembic_version") == [("airflows",)]
+    tables = {name for (name,) in database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")}
+    assert {name for name in tables if not name.startswith("lineage_")} == {"alembic_version", "jobs"}
+
+
+def test_ingest_fails_during_an_outage_and_works_after_it(postgres, database):
+    with Store.open(database.url) as store:
+        postgres.execute(f"ALTER DATABASE {database.database} ALLOW_CONNECTIONS false")
+        sessions = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = %s"
+        postgres.execute(sessions, [database.database])
+        with pytest.raises(LineageError, match="not currently accepting connections"):
+            store.ingest(one_task("t"))
+        postgres.execute(f"ALTER DATABASE {database.database} ALLOW_CONNECTIONS true")
+        assert store.ingest(one_task("t")).stored == 4
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        (f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db", "is unavailable"),
+        (f"postgresql://me@127.0.0.1:{free_port()}/db?password=hunter2", "is unavailable"),
+        ("postgresql://me:hunter2@127.0.0.1:port/db", "must look like"),
+        ("mysql://me:hunter2@127.0.0.1/db", "must look like"),
+        ("hunter2", "must look like"),
+        ("sqlite://", "must look like"),
+    ],
+    ids=["refused", "password option", "bad port", "mysql", "no URL", "in memory"],
+)
+def test_a_bad_url_is_explained_without_its_password(url, message):
+    with pytest.raises(LineageError, match=message) as caught:
+        Store.open(url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_file_that_is_no_store_is_left_alone(tmp_path):
+    (tmp_path / "notes.db").write_text("Some notes. " * 100)
+    with pytest.raises(LineageError, match="not a database"):
+        Store.open(f"sqlite:///{tmp_path}/notes.db")
+    assert (tmp_path / "notes.db").read_text() == "Some notes. " * 100
+
+
+def test_sqlites_files_are_private(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path}/lineage.db") as store:
+        store.ingest(one_task("t"))
+        assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600] * 3

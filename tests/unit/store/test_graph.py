@@ -1,0 +1,212 @@
+"""Which runs make up the graph."""
+
+import json
+
+import pytest
+
+from airflow_lineage_provider.model import Gap
+from airflow_lineage_provider.store.ids import id_of
+from airflow_lineage_provider.store.questions import history
+from airflow_lineage_provider.store.questions.names import find_node
+from airflow_lineage_provider.store.questions.neighbours import neighbours
+from airflow_lineage_provider.store.questions.trace import trace
+from airflow_lineage_provider.store.writer import MAX_PROGRESS_EVENTS
+from tests.unit.events.samples import whole_run
+from tests.unit.store.pipelines import DB, DagRun, at, dataset, moves, name_of, one_task, query
+from tests.unit.store.stores import contents, table_edges
+
+pytestmark = pytest.mark.airflow2
+
+
+def copy(source, target):
+    return query(target, sources=[source])
+
+
+def foreign(event_type, minutes, run_id="r1", job="stream", **more):
+    event = {"eventType": event_type, "eventTime": at(0, minutes).isoformat(), "run": {"runId": run_id}}
+    return event | {"job": {"namespace": "flink", "name": job}} | more
+
+
+def test_the_graph_follows_the_latest_success_and_can_be_asked_as_of_a_past_time(store):
+    store.ingest(one_task("t", copy("a", "b")) + one_task("t", copy("c", "b"), day=1))
+    assert table_edges(store) == {"c > b"}
+    assert table_edges(store, as_of=at(1)) == {"a > b"}
+    assert table_edges(store, as_of=at(0)) == set()
+
+
+@pytest.mark.parametrize("state", ["failed", "skipped", "running"])
+@pytest.mark.parametrize("lineage", [moves(), copy("x", "y")])
+def test_a_run_that_did_not_succeed_never_changes_the_graph(store, state, lineage):
+    store.ingest(one_task("t", copy("a", "b")) + one_task("t", lineage, day=1, state=state))
+    assert table_edges(store) == {"a > b"}
+
+
+def test_a_success_that_touched_nothing_ends_the_edges(store):
+    store.ingest(one_task("t", copy("a", "b")) + one_task("t", day=1))
+    assert table_edges(store) == set()
+
+
+def test_a_success_that_reports_only_gaps_keeps_the_edges_until_a_better_one(store):
+    store.ingest(one_task("t", copy("a", "b")) + one_task("t", moves(gaps=[Gap("Timed out.")]), day=1))
+    assert table_edges(store) == {"a > b"}
+    with store.graph() as graph:
+        assert graph.jobs_with_gaps() == {id_of("prod", "etl.t")}
+    store.ingest(one_task("t", copy("a", "c"), day=2))
+    with store.graph() as graph:
+        assert graph.jobs_with_gaps() == set()
+
+
+def test_a_job_that_never_succeeded_counts_with_what_it_tried(store):
+    store.ingest(one_task("t", copy("a", "b"), state="failed") + one_task("t", day=1, state="failed"))
+    assert table_edges(store) == {"a > b"}
+
+
+def mapped(day, *instances):
+    run = DagRun("etl", day)
+    for index, (source, state) in enumerate(instances):
+        run.task("t", copy(source, "all") if state == "success" else moves(), map_index=index, state=state)
+    return run
+
+
+def test_mapped_tasks_are_joined_within_their_latest_dag_run(store):
+    store.ingest(mapped(0, ("a", "success"), ("b", "success"), ("c", "success")).end())
+    assert table_edges(store) == {"a > all", "b > all", "c > all"}
+    store.ingest(mapped(1, ("d", "success"), ("e", "failed")).end())
+    assert table_edges(store) == {"d > all", "b > all"}
+
+
+def test_a_later_try_replaces_only_its_own_instance(store):
+    run = mapped(0, ("a", "success"), ("b", "success"))
+    store.ingest(run.task("t", copy("fixed", "all"), map_index=1, attempt=2).end())
+    assert table_edges(store) == {"a > all", "fixed > all"}
+
+
+def test_f25_two_statements_give_no_cross_edges(store):
+    store.ingest(one_task("t", copy("a", "c"), copy("b", "d")))
+    assert table_edges(store) == {"a > c", "b > d"}
+
+
+@pytest.mark.parametrize("consumer", ["generic", "marquez", "datahub", "openmetadata"])
+def test_every_consumer_profile_gives_the_same_trail_through_a_view(store, consumer):
+    assert not store.ingest(whole_run(consumer)).refused
+    with store.graph() as graph:
+        found = trace(graph, find_node(graph, "public.b.n"), "downstream").found
+        names = graph.datasets(each.node.dataset for each in found)
+        columns = {(names[each.node.dataset].name, each.node.column) for each in found if each.node.column}
+        assert columns == {("app.public.v", "n"), ("app.public.d", "total")}
+        assert found[0].link.job_id is None
+        assert history.schema_of(graph, find_node(graph, "public.b").dataset) == []
+
+
+def test_a_child_run_takes_its_dag_from_a_task_that_reports_later(store):
+    run = DagRun("etl").task("spark")
+    parent = {"job": {"namespace": "prod", "name": "etl.spark"}, "run": {"runId": run.last_run.run_id}}
+    child = foreign("COMPLETE", 1, inputs=[{"namespace": DB, "name": "shop.a"}])
+    child["run"]["facets"] = {"parent": parent}
+    store.ingest([child])
+    assert table_edges(store, visible={"", "etl"}) == set()
+    store.ingest(run.end())
+    assert table_edges(store, visible={"etl"}) == {"a > (stream)"}
+    assert table_edges(store, visible={""}) == set()
+
+
+def test_a_stream_is_in_the_graph_while_it_runs_and_a_rebuild_agrees(store):
+    start = foreign("START", 0, inputs=[{"namespace": DB, "name": "shop.a"}])
+    progress = [foreign("RUNNING", n, outputs=[{"namespace": DB, "name": "shop.b"}]) for n in range(1, 80)]
+    assert len(progress) > MAX_PROGRESS_EVENTS
+    for batch in ([start], progress[:60], progress[60:]):
+        store.ingest(batch)
+    assert table_edges(store) == {"a > (stream)", "(stream) > b"}
+    before = contents(store)
+    store.rebuild()
+    assert contents(store) == before
+
+
+def test_events_without_a_run_declare_lineage_and_tags(store):
+    when, table = {"eventTime": at(0).isoformat()}, {"namespace": DB, "name": "shop.a"}
+    store.ingest(
+        [
+            when | {"job": {"namespace": "n", "name": "j"}, "inputs": [table]},
+            when | {"dataset": table | {"facets": {"tags": {"tags": [{"key": "pii", "value": "true"}]}}}},
+            when | {"dataset": table | {"facets": {"ownership": {"owners": [{"name": "crm"}]}}}},
+        ]
+    )
+    assert table_edges(store) == {"a > (j)"}
+    with store.graph() as graph:
+        (about,) = graph.about([id_of(DB, "shop.a")]).values()
+        assert (about.owners, [tag.key for tag in about.tags]) == (["crm"], ["pii"])
+
+
+def test_schema_versions_list_what_changed(store):
+    for day, columns in enumerate(["id:int a", "id:int a", "id:bigint b", "id:int a"]):
+        store.ingest(one_task("t", moves([], [dataset("x", columns)]), day=day))
+    store.ingest(one_task("other_spelling", moves([dataset("x", "ID:int4 A:varchar")]), day=5))
+    store.ingest(one_task("t", moves([], [dataset("x", "never:int")]), day=6, state="failed"))
+    with store.graph() as graph:
+        versions = history.schema_versions(graph, id_of(*name_of("x")))
+    assert [(each.since.day, each.added, each.removed, each.retyped) for each in versions] == [
+        (1, [], [], []),
+        (3, ["b"], ["a"], [("id", "int", "bigint")]),
+        (4, ["a"], ["b"], [("id", "bigint", "int")]),
+    ]
+
+
+def test_neighbours_come_a_page_at_a_time(store):
+    run = DagRun("etl")
+    for number in range(7):
+        run.task(f"t{number}", copy("hub", f"out{number}"))
+    store.ingest(run.end())
+    hub = id_of(*name_of("hub"))
+    with store.graph() as graph:
+        pages = [neighbours(graph, [hub], "downstream", 5, offset)[hub] for offset in (0, 5)]
+    assert [(len(page.hops), page.total) for page in pages] == [(5, 7), (2, 7)]
+    assert len({hop.target for page in pages for hop in page.hops}) == 7
+
+
+def recorded(shared, name):
+    return [json.loads(line) for line in (shared / "openlineage/events" / name).read_text().splitlines()]
+
+
+def downstream(store, name):
+    with store.graph() as graph:
+        found = trace(graph, find_node(graph, name), "downstream").found
+        names = graph.datasets(each.node.dataset for each in found)
+        return {(names[each.node.dataset].name, each.node.column, each.certainty) for each in found}
+
+
+def test_the_official_providers_recorded_events(store, shared):
+    assert store.ingest(recorded(shared, "airflow.jsonl")) == (32, 0, [])
+    assert downstream(store, "test.csv.a") == {
+        ("mock-project.test.upload", "a", "direct"),
+        ("mock-project.test.upload_cp", "a", "direct"),
+        ("result.csv", "a", "direct"),
+    }
+    assert {name for name, _, _ in downstream(store, "/files/temp/data.txt")} == {
+        "uploaded_file.txt",
+        "copy_of_uploaded_file.txt",
+        "compose_result.txt",
+        "/files/temp/downloaded_file.txt",
+    }
+    assert table_edges(store, visible={"BQ"}) == {
+        *("copied.csv > (BQ.upload)", "test.csv > (BQ.upload)", "(BQ.upload) > mock-project.test.upload"),
+        *("mock-project.test.upload > (BQ.copy)", "(BQ.copy) > mock-project.test.upload_cp"),
+        *("mock-project.test.upload_cp > (BQ.download)", "(BQ.download) > result.csv"),
+    }
+
+
+def test_sparks_recorded_events(store, shared):
+    events = recorded(shared, "spark-column-lineage.jsonl")
+    assert store.ingest(events) == (9, 0, [])
+    fields = events[-2]["outputs"][0]["facets"]["columnLineage"]["fields"]
+    expected = {
+        (
+            "/tmp/cll_test/tbl1",
+            column,
+            "direct" if "DIRECT" in [t["type"] for t in each["transformations"]] else "indirect",
+        )
+        for column, field in fields.items()
+        for each in field["inputFields"]
+        if (each["name"], each["field"]) == ("/tmp/cll_test/cll_source1", "b")
+    }
+    assert {certainty for _, _, certainty in expected} == {"direct", "indirect"}
+    assert downstream(store, "default.cll_source1.b") == expected
