@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 
+from airflow_lineage_provider.capture import redaction
 from airflow_lineage_provider.capture.airflow_versions import read_option
 from airflow_lineage_provider.capture.credentials import lookup_connection
 from airflow_lineage_provider.capture.logs import inform, warn
@@ -28,6 +29,7 @@ def active_reporter() -> Reporter | None:
     if settings.disabled:
         stop_senders(settings)
         return None
+    redaction.prepare(settings)
     for problem in [*settings.problems, *policy.problems(settings)]:
         warn(problem)
     try:

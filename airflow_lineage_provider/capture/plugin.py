@@ -16,6 +16,7 @@ from airflow_lineage_provider.capture.official.coexistence import take_over
 from airflow_lineage_provider.capture.official.macros import MACROS
 from airflow_lineage_provider.capture.patching import when_imported
 from airflow_lineage_provider.capture.registry import ENTRY_POINT_GROUP, Registry
+from airflow_lineage_provider.extractors import hooks
 from airflow_lineage_provider.server.airflow_mount import ui_extensions
 
 
@@ -25,6 +26,7 @@ def _listeners() -> list[LineageListener]:
     listener = LineageListener(reporter, Registry([*entry_points(ENTRY_POINT_GROUP), *reporter.settings.extractors]))
     when_imported("airflow.models.taskinstance", listener.outside_changes.watch_tasks)
     when_imported("airflow.models.dagrun", listener.outside_changes.watch_dag_runs)
+    hooks.prepare(reporter.settings)
     return [listener]
 
 
