@@ -21,8 +21,9 @@ from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId, Json
 from airflow_lineage_provider.store import Graph
 from airflow_lineage_provider.store.graph import Job
+from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.names import find_node, label_of, labels
-from airflow_lineage_provider.store.questions.pii import EXPOSURES, USUAL_NAMES, Source, pii
+from airflow_lineage_provider.store.questions.pii import EXPOSURES, PII_TAG, USUAL_NAMES, Source, pii
 
 _ORIGINS = {"tag": "tagged", "name": "by its name", "request": ""}
 _CSV_HEADER = (
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _follow(graph: Graph, args: argparse.Namespace) -> bool:
     is_default = not (args.names or args.tag or args.named)
-    tags, patterns = (["pii"], USUAL_NAMES) if is_default else (args.tag, args.named)
+    tags, patterns = ([PII_TAG], USUAL_NAMES) if is_default else (args.tag, args.named)
     sources = pii(graph, tags, patterns, [find_node(graph, name) for name in args.names])
     names = graph.datasets({key for source in sources for key in source.trace.dataset_ids})
     jobs = graph.jobs({key for source in sources for key in source.trace.jobs})
@@ -73,7 +74,7 @@ def _print_text(sources: list[Source], names: dict[int, str], jobs: dict[int, Jo
     if not sources:
         say("No column has such a tag or name. Name one (`pii users.email`), or give a pattern (`--named '*mail*'`).")
         return
-    grades = {}
+    grades: dict[Node, int] = {}
     for source in sources:
         say((label_of(source.node, names), "bold"), ("  " + _ORIGINS[source.found_by], "dim"))
         print_tree(source.trace, names, jobs, EXPOSURES)

@@ -45,12 +45,7 @@ def print_tree(
     trace: Trace, names: dict[int, str], jobs: dict[int, Job], grades: Sequence[str], depth: int | None = None
 ) -> None:
     """Each node once, below the one that it is most surely reached from, and marked with its name in `grades`."""
-    below: defaultdict[Node, list[Link]] = defaultdict(list)
-    for reached in trace.found:
-        if reached.link:
-            below[reached.link.start].append(reached.link)
-    for link in dict.fromkeys(link for link in trace.links if not link.end):
-        below[link.start].append(link)
+    below = _branches(trace)
 
     def name_of(link: Link) -> str:
         return label_of(link.end, names) if link.end else jobs[link.job_id or 0].name
@@ -76,6 +71,23 @@ def print_tree(
 
     root = next(iter(trace.nodes))
     terminal.tree(Link(root, root, None, "direct", ""), children, label, depth)
+
+
+def _branches(trace: Trace) -> defaultdict[Node, list[Link]]:
+    """The links to draw below each node, less the branches that repeat, for whole tables, a surer trail of columns."""
+    surest: dict[tuple[int, int | None], int] = {}
+    for reached in trace.found:
+        if reached.link and reached.node.column:
+            surest.setdefault((reached.node.dataset, reached.link.job_id), reached.grade)
+    below: defaultdict[Node, list[Link]] = defaultdict(list)
+    for link in dict.fromkeys(link for link in trace.links if not link.end):
+        below[link.start].append(link)
+    for node, reached in reversed(trace.nodes.items()):
+        if link := reached.link:
+            is_repeat = link.kind == "FLOW" and surest.get((node.dataset, link.job_id), reached.grade) < reached.grade
+            if below[node] or not is_repeat:
+                below[link.start].append(link)
+    return below
 
 
 def _print_text(graph: Graph, found: Reach, depth: int | None) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from airflow_lineage_provider.store.graph import Direction, Graph
+from airflow_lineage_provider.store.questions.hops import all_hops
 from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.names import label_of, labels
-from airflow_lineage_provider.store.questions.neighbours import job_hops
 from airflow_lineage_provider.store.questions.trace import Tracer
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -56,7 +56,7 @@ def diagram(graph: Graph, around: Node | None = None) -> Diagram:
     """
     steps: set[tuple[Node | None, int | None, Node | None, bool]] = set()
     if around is None:
-        for hop in {hop for group in job_hops(graph).values() for hop in group}:
+        for hop in all_hops(graph):
             source, target = (None if key is None else Node(key) for key in (hop.source, hop.target))
             steps.add((source, hop.job_id, target, True))
     else:

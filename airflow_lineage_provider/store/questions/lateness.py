@@ -58,9 +58,10 @@ def _period(schedule: str, last_start: datetime) -> timedelta | None:
         return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
     from croniter import croniter  # slow to import, and most questions never need it
 
+    waits: list[timedelta] = []
     try:
         # Jumping ahead an hour at a time finds every long wait, without listing each minute of a busy schedule.
-        waits, moment = [], last_start - _WIDEST_ZONE
+        moment = last_start - _WIDEST_ZONE
         while moment <= last_start + _WIDEST_ZONE:
             following: datetime = croniter(schedule, moment).get_next(datetime)
             waits.append(following - croniter(schedule, following).get_prev(datetime))

@@ -96,7 +96,7 @@ class Wiring:
 
     def unseen_read(self, node: Node) -> list[Link]:
         """For a dataset that is named only in what could not be read."""
-        ends = [Node(target) for target in self.shape.outputs]
+        ends: list[Node | None] = [Node(target) for target in self.shape.outputs]
         return [Link(node, end, self.shape.job_id, "possible", "GAPS") for end in ends or [None]]
 
     def _flow(self, node: Node, source: int, target: int, end: int) -> Link:

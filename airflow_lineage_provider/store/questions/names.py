@@ -20,7 +20,7 @@ from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.search import search
 from airflow_lineage_provider.store.tables import datasets, jobs
 
-_PATH_SCHEMES = {"s3", "gs", "abfss", "wasbs", "hdfs", "file", "sftp", "ftp"}
+_PATH_SCHEMES = {"s3", "gs", "abfss", "wasbs", "hdfs", "file", "sftp", "ftp", "http", "https"}
 _MAX_CHOICES = 10
 _MAX_NESTING = 4
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import or_
 
+from airflow_lineage_provider.model import Tag
 from airflow_lineage_provider.store.database import among
 from airflow_lineage_provider.store.graph import Graph
 from airflow_lineage_provider.store.ids import id_of
@@ -20,6 +21,7 @@ Exposure = Literal["clear", "possible", "masked"]
 EXPOSURES: tuple[Exposure, ...] = ("clear", "possible", "masked")
 """By the grade of a path. Of several paths to one place, the one that shows the most counts."""
 
+PII_TAG = "pii"
 USUAL_NAMES = (
     *("email", "*_email", "email_address", "phone", "*_phone", "phone_number", "ssn", "social_security_number"),
     *("first_name", "last_name", "full_name", "date_of_birth", "birth_date", "birthdate", "street_address"),
@@ -35,6 +37,10 @@ class Source(NamedTuple):
     """Its grades index `EXPOSURES`."""
 
 
+def is_personal(tag: Tag) -> bool:
+    return tag.key.lower() == PII_TAG and tag.value.lower() not in _DENIALS
+
+
 def by_exposure(link: Link) -> int | None:
     if link.certainty == "indirect":
         return None
@@ -42,7 +48,10 @@ def by_exposure(link: Link) -> int | None:
 
 
 def pii(
-    graph: Graph, tags: Collection[str] = ("pii",), patterns: Collection[str] = USUAL_NAMES, asked: Iterable[Node] = ()
+    graph: Graph,
+    tags: Collection[str] = (PII_TAG,),
+    patterns: Collection[str] = USUAL_NAMES,
+    asked: Iterable[Node] = (),
 ) -> list[Source]:
     """Follow what has one of the tags, the columns whose names fit a pattern, and the nodes that were asked for."""
     tracer = Tracer(graph)

@@ -1,5 +1,6 @@
 """`impact` and `upstream`."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -70,6 +71,13 @@ def test_depth_cuts_the_tree_but_not_the_totals(shop_store, ask):
     assert "shop.mart.revenue" not in out
     assert "ingest.stage_users  ...\n" in out
     assert "6 datasets and 7 tasks" in out
+
+
+def test_the_tree_does_not_repeat_a_trail_of_columns_for_their_tables(store, ask):
+    run = DagRun("etl").task("one", query("b", "x <- a.x", "* <- a.x GROUP_BY"))
+    store.ingest(run.task("two", query("c", "x <- b.x")).task("three", query("d", "y <- b.y")).end())
+    tree = ask("impact a.x").out.partition("\n\n")[0]
+    assert re.findall(r"shop\.(\S+)", tree) == ["a.x", "b.x", "c.x", "b", "d"]
 
 
 def with_gap(lineage, subject):

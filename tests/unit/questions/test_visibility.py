@@ -6,9 +6,9 @@ from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions import history
 from airflow_lineage_provider.store.questions.backfill import backfill
 from airflow_lineage_provider.store.questions.diagram import diagram
+from airflow_lineage_provider.store.questions.hops import all_hops
 from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.names import NotFound, find_job, find_node
-from airflow_lineage_provider.store.questions.neighbours import job_hops, neighbours
 from airflow_lineage_provider.store.questions.pii import pii
 from airflow_lineage_provider.store.questions.reach import reach
 from airflow_lineage_provider.store.questions.search import search
@@ -33,7 +33,7 @@ def or_miss(find, graph, name):
 
 def every_answer(graph):
     dataset_ids, job_ids = [id_of(*name) for name in DATASETS], [id_of("prod", name) for name in JOBS]
-    yield graph.datasets(dataset_ids), graph.about(dataset_ids), graph.jobs(job_ids), job_hops(graph)
+    yield graph.datasets(dataset_ids), graph.about(dataset_ids), graph.jobs(job_ids), all_hops(graph)
     yield statuses(graph, job_ids), pii(graph), diagram(graph).mermaid(), [search(graph, word) for word in "eo"]
     yield [history.find_runs(graph, event["run"]["runId"]) for event in EVENTS[::3]]
     yield history.find_runs(graph, "scheduled__2025-03-03")
@@ -45,7 +45,7 @@ def every_answer(graph):
         yield history.schema_versions(graph, key), history.check_results(graph, key)
         yield why(graph, Node(key))._replace(hidden_jobs=0), backfill(graph, Node(key), at(0), at(9))
         for direction in ("upstream", "downstream"):
-            yield neighbours(graph, [key], direction, 10), reach(graph, Node(key), direction)._replace(hidden_jobs=0)
+            yield reach(graph, Node(key), direction)._replace(hidden_jobs=0)
 
 
 @pytest.mark.parametrize(("dag_id", "as_of"), [("ingest", at(2, 300)), ("reports", None)])

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from airflow_lineage_provider.store import Store
-from airflow_lineage_provider.store.questions.neighbours import job_hops
+from airflow_lineage_provider.store.questions.hops import all_hops
 from airflow_lineage_provider.store.tables import metadata
 
 
@@ -45,7 +45,7 @@ def contents(store):
 def table_edges(store, **view):
     """As "source > target", in short names; a job stands in for an end that has no dataset."""
     with store.graph(**view) as graph:
-        hops = [hop for group in job_hops(graph).values() for hop in group]
+        hops = all_hops(graph)
         names = graph.datasets(key for hop in hops for key in (hop.source, hop.target) if key)
 
         def short(key, hop):

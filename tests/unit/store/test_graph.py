@@ -8,7 +8,6 @@ from airflow_lineage_provider.model import Gap
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions import history
 from airflow_lineage_provider.store.questions.names import find_node
-from airflow_lineage_provider.store.questions.neighbours import neighbours
 from airflow_lineage_provider.store.questions.trace import trace
 from airflow_lineage_provider.store.writer import MAX_PROGRESS_EVENTS
 from tests.unit.events.samples import whole_run
@@ -149,18 +148,6 @@ def test_schema_versions_list_what_changed(store):
         (3, ["b"], ["a"], [("id", "int", "bigint")]),
         (4, ["a"], ["b"], [("id", "bigint", "int")]),
     ]
-
-
-def test_neighbours_come_a_page_at_a_time(store):
-    run = DagRun("etl")
-    for number in range(7):
-        run.task(f"t{number}", copy("hub", f"out{number}"))
-    store.ingest(run.end())
-    hub = id_of(*name_of("hub"))
-    with store.graph() as graph:
-        pages = [neighbours(graph, [hub], "downstream", 5, offset)[hub] for offset in (0, 5)]
-    assert [(len(page.hops), page.total) for page in pages] == [(5, 7), (2, 7)]
-    assert len({hop.target for page in pages for hop in page.hops}) == 7
 
 
 def recorded(shared, name):
