@@ -94,8 +94,8 @@ def _column_edges(target: DatasetId, facet: Json) -> Iterator[ColumnEdge]:
         for source in sources:
             source_id = DatasetId(source["namespace"], source["name"])
             for how in source.get("transformations") or [{}]:
-                # Where no subtype is given, the least that can be claimed.
+                # Where no subtype is given, the broadest of its type.
                 is_direct = column is not None and how.get("type") != "INDIRECT"
-                vague: EdgeKind = "TRANSFORMATION" if is_direct else "REFERENCE"
+                vague: EdgeKind = "TRANSFORMATION" if is_direct else "CONDITIONAL"
                 kind = how["subtype"] if how.get("subtype") in _EDGE_KINDS else vague
                 yield ColumnEdge(source_id, source["field"], target, column, kind, bool(how.get("masking")))
