@@ -36,6 +36,8 @@ def operator_session(task: TaskView, texts: list[str]) -> Session:
             # A copy, so that the operator's cached hook is neither made nor used by us.
             return describe(Connection.of_hook(copy.copy(operator).get_db_hook()))
         connection = Connection(str(conn_id), operator.hook_params)
+        if hasattr(operator, "get_db_hook"):  # the operators give their hook the extras too; the sensor does not
+            connection.parameters = connection.extra | connection.parameters
         if database := getattr(operator, "database", None):
             connection.use_database(database)
         return describe(connection)

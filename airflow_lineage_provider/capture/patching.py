@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Call:
-    """One call of a watched method. `result` and `error` are set once it has ended."""
+    """One call of a watched method. `result` and `error` are set for the observer that follows it."""
 
     __slots__ = ("args", "caller", "error", "function", "instance", "kwargs", "result")
 
@@ -70,6 +70,8 @@ def watch_method(
             raise
         finally:
             _quietly(after, call)
+            # The error's traceback leads back here, and a cycle would keep the caller's connections open.
+            call.error = None
         return call.result
 
     vars(watched)["_lineage_observers"] = (*observers, after)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from airflow_lineage_provider.dataset_names import server_namespace
+from airflow_lineage_provider.dataset_names import REDSHIFT_HOST, server_namespace
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.databases import queries
 from airflow_lineage_provider.extractors.databases.catalog import TABLE, Endpoint, Reading, Row, reading_of
@@ -19,19 +19,15 @@ from airflow_lineage_provider.facts import Database
 
 _GLUE_CATALOG = "AwsDataCatalog"
 _LONGEST_GLUE_PATTERN = 2048
-_REDSHIFT_HOST = r"([^.]+)\.[^.]+\.([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"
 
 
 def redshift_connection(connection: Connection) -> Endpoint:
     names = ("cluster_identifier", "cluster-identifier", "serverless_work_group", "workgroup-name")
     cluster = next(filter(None, map(connection.setting, names)), "")
-    if host := re.fullmatch(_REDSHIFT_HOST, connection.host):
-        server = f"{cluster or host[1]}.{host[2]}"
-    elif cluster:
+    server = connection.host
+    if cluster and not re.fullmatch(REDSHIFT_HOST, server):
         region = connection.setting("region") or _region(hook_for(connection.setting("aws_conn_id") or "aws_default"))
         server = f"{cluster}.{region}"
-    else:
-        server = connection.host
     name = connection.setting("database") or connection.schema or None
     namespace = server_namespace("redshift", server, connection.port)
     database = Database("redshift", namespace, name, ["public"], connection.login or None)

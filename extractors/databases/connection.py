@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from airflow_lineage_provider.dataset_names import REDSHIFT_HOST
 from airflow_lineage_provider.errors import LineageError
 
 HOOK_PARAMETERS = ("database", "schema", "catalog", "options", "account", "region", "_region_name")
@@ -31,7 +33,7 @@ class Connection:
     @classmethod
     def of_hook(cls, hook: Any) -> Connection:
         parameters = {name: value for name in HOOK_PARAMETERS if (value := vars(hook).get(name))}
-        return cls(getattr(hook, hook.conn_name_attr), parameters, copy.copy(hook))
+        return cls(getattr(hook, hook.conn_name_attr), parameters, own_copy(hook))
 
     def use_database(self, database: str) -> None:
         """Apply an operator's `database`, as SQL operators do: for most hooks it is their `schema`."""
@@ -45,7 +47,7 @@ class Connection:
     def is_redshift(self) -> bool:
         """Connections of the type `postgres` lead there too."""
         is_marked = self.extra.get("redshift") or self.extra.get("redshift-serverless")
-        return bool(is_marked) or (".redshift" in self.host and ".amazonaws.com" in self.host)
+        return bool(is_marked) or (".redshift" in self.host and re.fullmatch(REDSHIFT_HOST, self.host) is not None)
 
     @property
     def is_plain(self) -> bool:
@@ -69,6 +71,15 @@ class Connection:
     def open(self) -> Any:
         """A new DB-API connection, never the task's."""
         return self.hook().get_conn()
+
+
+def own_copy(hook: Any) -> Any:
+    """A copy without the hook's open connection, which we must neither use nor keep alive."""
+    own = copy.copy(hook)
+    vars(own).pop("conn", None)
+    if "_sql_conn" in vars(own):
+        own._sql_conn = None
+    return own
 
 
 def _stored_connection(conn_id: str) -> Any:

@@ -19,7 +19,9 @@ from airflow_lineage_provider.extractors.hook_calls.watched import observer
 # The cursors of psycopg2 and sqlite3 are written in C, and cannot be watched without changing their class.
 CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
 _REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp_)?master)\b|\A\s*(?:pragma|show|desc)")
+_SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|schema))")
 
+_settings: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
 _servers: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
 
 
@@ -63,7 +65,12 @@ def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
 def _add(
     journal: Journal, origin: Origin, server: Server, connection: Any, sql: str, parameters: Any, count: int | None
 ) -> None:
-    if not _REFLECTION.search(sql):
-        statement = Statement(origin, server, [sql])
-        statement.has_parameters, statement.row_count, statement.session = bool(parameters), count, id(connection)
-        journal.add_statement(statement)
+    if _REFLECTION.search(sql):
+        return
+    session = _settings.setdefault(connection, [""])
+    if _SETS_DEFAULTS.match(sql):
+        session[0] = sql
+    statement = Statement(origin, server, [sql])
+    statement.has_parameters, statement.row_count = bool(parameters), count
+    statement.session, statement.setting = session, session[0]
+    journal.add_statement(statement)

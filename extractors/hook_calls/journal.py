@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import re
 import threading
@@ -19,7 +18,7 @@ from airflow_lineage_provider.model import DatasetId
 MAX_STATEMENTS = 200
 MAX_SQL_CHARACTERS = 2_000_000
 
-_VALUE = r"""("[^"]*"|`[^`]*`|--[^\n]*)|'[^']*(?:''[^']*)*'|(?<![\w$.-])-?\d[\d.]*\b"""
+_VALUE = r"""(?s)("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.-])-?\d[\d.]*\b"""
 _MORE_VALUES = r"\?(?:[\s,()]*(?:\?|\bnull\b|\btrue\b|\bfalse\b))+"
 # Here a string is a file, a table, a setting or more SQL, not a value.
 _STRING_THAT_NAMES = r"\b(?:from|join|to|into|file|infile|outfile|location|directory|do|execute|immediate) *'|" + (
@@ -38,8 +37,6 @@ class Server:
 class Statement:
     """SQL that ran, or rows that were put into `table`."""
 
-    __slots__ = ("has_parameters", "origin", "row_count", "server", "session", "source", "table", "target", "texts")
-
     def __init__(self, origin: Origin, server: Server, texts: list[str], table: str | None = None) -> None:
         self.origin = origin
         self.server = server
@@ -47,13 +44,15 @@ class Statement:
         self.table = table
         self.has_parameters = False
         self.row_count: int | None = None
-        self.session: int | None = None
+        self.session: object = None
         """Set where statements share one connection, and with it temporary tables and settings."""
+        self.setting = ""
+        """The last SET or USE on that connection, after which the same text may mean other tables."""
         self.source: DatasetId | None = None
         self.target: DatasetId | None = None
 
     def key(self) -> Hashable:
-        return (self.origin, self.server, self.table, self.source, self.target, *map(_shape, self.texts))
+        return (self.origin, self.server, self.setting, self.table, self.source, self.target, *map(_shape, self.texts))
 
 
 class Step(NamedTuple):
@@ -76,29 +75,36 @@ class Journal:
         """What the latest local files were made from, by their path, size and time."""
         self.latest_counts: dict[int, int | None] = {}
         """The driver's count for each thread's last statement."""
-        self._failed: tuple[Recorder, Call, Origin] | None = None
+        self._failed: tuple[type, int, Journal] | None = None
         self._characters = 0
 
     def note(self, call: Call, record: Recorder) -> None:
         """Write down a call of a watched method, if it is the task's own."""
         if (origin := origin_of_call(call.caller)) is None:
             return
+        journal = self
         if call.error is not None:
-            self._failed = (record, call, origin)
-            return
+            # Set aside, and without the error itself, whose traceback holds the task's frames and connections.
+            journal = Journal()
+            journal.started, journal.servers, journal.local_copies = self.started, self.servers, self.local_copies
+            self._failed = (type(call.error), id(call.error), journal)
         try:
-            record(self, call, origin)
+            record(journal, call, origin)
         except Exception as error:
             method = call.function.__qualname__
-            self.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
+            journal.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
 
     def add_fatal_call(self, error: object) -> None:
         """A call that raised counts only if the task failed of it: one that was caught touched nothing."""
-        if self._failed:
-            (record, call, origin), self._failed = self._failed, None
-            if not isinstance(error, BaseException) or call.error in (error, error.__cause__, error.__context__):
-                with contextlib.suppress(Exception):  # its arguments may be what was wrong
-                    record(self, call, origin)
+        if self._failed is None:
+            return
+        (kind, identity, aside), self._failed = self._failed, None
+        causes = (error, error.__cause__, error.__context__) if isinstance(error, BaseException) else ()
+        if not causes or any(type(cause) is kind and id(cause) == identity for cause in causes):
+            for statement in aside.statements.values():
+                self.add_statement(statement)
+            for step in aside.steps:
+                self.add_step(step)
 
     def origins(self) -> set[Origin]:
         entries: list[Statement | Step] = [*self.statements.values(), *self.steps]

@@ -63,7 +63,7 @@ def _scripts(statements: list[Statement]) -> Iterator[list[Statement]]:
     script: list[Statement] = []
     has_state = False
     for statement in statements:
-        is_new_session = statement.session is None or (script and statement.session != script[-1].session)
+        is_new_session = statement.session is None or (script and statement.session is not script[-1].session)
         has_file = any(each.source or each.target for each in [*script[-1:], statement])
         if script and (has_file or (has_state and is_new_session)):
             yield script

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import re
 import threading
@@ -12,7 +11,7 @@ from typing import Any
 from airflow_lineage_provider.capture.patching import Call
 from airflow_lineage_provider.extractors.databases import describe
 from airflow_lineage_provider.extractors.databases.catalog import Endpoint
-from airflow_lineage_provider.extractors.databases.connection import HOOK_PARAMETERS, Connection
+from airflow_lineage_provider.extractors.databases.connection import HOOK_PARAMETERS, Connection, own_copy
 from airflow_lineage_provider.extractors.databases.words import texts_of
 from airflow_lineage_provider.extractors.hook_calls import local_files
 from airflow_lineage_provider.extractors.hook_calls.journal import MAX_STATEMENTS, Journal, Server, Statement
@@ -30,7 +29,7 @@ def _server(journal: Journal, key: Hashable, conn_id: str, hook: Any, endpoint: 
     if key in journal.servers:
         return journal.servers[key]
     # A copy, since the task may point its hook elsewhere later.
-    server = Server(conn_id, functools.partial(endpoint, copy.copy(hook)))
+    server = Server(conn_id, functools.partial(endpoint, own_copy(hook)))
     return journal.servers.setdefault(key, server) if len(journal.servers) < MAX_STATEMENTS else server
 
 

@@ -1,5 +1,7 @@
 import contextlib
+import gc
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas
@@ -150,6 +152,37 @@ def test_a_raw_connection_is_followed_or_else_a_gap(shop):
         assert seen.gaps == ["The task used PostgresHook.get_conn(). The SQL that it ran on that is not known."]
 
 
+def test_one_text_under_two_settings_names_both_tables(mariadb):
+    databases = [mariadb, mariadb.create_database()]
+    for database in databases:
+        database.execute("CREATE TABLE carts (id int)")
+
+    def work():
+        with MySqlHook("my").get_conn() as connection:
+            for database in databases:
+                connection.cursor().execute(f"USE {database.database}")
+                connection.cursor().execute("DELETE FROM carts")
+
+    assert set(run_code(work).outputs) == {f"{database.database}.carts" for database in databases}
+
+
+def test_a_connection_that_the_task_lets_go_of_is_not_kept_open(shop):
+    def forget_a_connection():
+        connection = PostgresHook("pg").get_conn()
+        with contextlib.suppress(Exception):
+            PostgresHook("pg").run("SELECT 1 / 0")
+        return weakref.ref(connection)
+
+    def work():
+        gc.disable()
+        try:
+            assert forget_a_connection()() is None
+        finally:
+            gc.enable()
+
+    run_code(work)
+
+
 def test_pandas_on_the_hooks_engine(shop):
     require_pandas_on_sqlalchemy()
 
@@ -242,7 +275,9 @@ def test_a_loop_over_values_gives_one_statement(shop, idle_hook):
     assert len(seen.lineage.sql) == 2
 
 
-@pytest.mark.parametrize("sql", ["SELECT * FROM t_{}", 'SELECT * FROM "{}"', "COPY totals FROM '/data/{}.csv'"])
+@pytest.mark.parametrize(
+    "sql", ["/* it's */ SELECT * FROM t_{} WHERE a = 'b'", 'SELECT * FROM "{}"', "COPY totals FROM '/data/{}.csv'"]
+)
 def test_statements_that_name_other_data_are_kept_apart_up_to_the_cap(idle_hook, sql):
     def work():
         hook = idle_hook()

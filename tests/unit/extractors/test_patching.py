@@ -42,12 +42,12 @@ def test_a_call_is_seen_once_whenever_its_module_is_imported(name, is_imported):
 
 
 def test_the_exception_and_the_signature_are_the_methods_own(name):
-    calls = []
-    watch(name, "Base.divide", calls.append)
+    errors = []
+    watch(name, "Base.divide", lambda call: errors.append(call.error))
     base = importlib.import_module(name).Base
     with pytest.raises(ZeroDivisionError) as raised:
         base().divide(1, 0)
-    assert calls[0].error is raised.value
+    assert errors[0] is raised.value
     assert (str(inspect.signature(base.divide)), base.divide.__doc__) == (
         "(self, top, bottom=1, *, instance=None)",
         "Divides.",

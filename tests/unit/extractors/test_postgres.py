@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import psycopg2
 import pytest
-from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.providers.common.sql.operators.sql import BranchSQLOperator, SQLExecuteQueryOperator
 from airflow.providers.common.sql.sensors.sql import SqlSensor
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
@@ -244,11 +244,13 @@ def test_an_iterator_of_statements_is_left_for_the_task(shop):
     assert shop.execute("SELECT count(*) FROM totals") == [(3,)]
 
 
-def test_a_sensor_reads_its_tables(shop):
-    assert at_start(SqlSensor(task_id="t", conn_id="pg", sql="SELECT count(*) FROM orders")).names == (
-        [shop.orders],
-        [],
-    )
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [(SqlSensor, {}), (BranchSQLOperator, {"follow_task_ids_if_true": ["a"], "follow_task_ids_if_false": ["b"]})],
+)
+def test_a_sensor_and_a_branch_read_their_tables(shop, kind, arguments):
+    operator = kind(task_id="t", conn_id="pg", sql="SELECT count(*) FROM orders", **arguments)
+    assert at_start(operator).names == ([shop.orders], [])
 
 
 def test_script_for_serves_a_users_extractor(shop):

@@ -1,0 +1,49 @@
+"""Holds docs/operators.md to the code."""
+
+import re
+
+from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+from airflow_lineage_provider.extractors import checks, s3, sql, transfers
+from airflow_lineage_provider.extractors.databases.endpoints import CONNECTION_TYPES
+from airflow_lineage_provider.extractors.hook_calls import journal
+from airflow_lineage_provider.extractors.hook_calls.watched import METHODS
+from devtools.processes import ROOT
+from tests.unit.extractors.running import run_code
+
+PAGE = (ROOT / "docs" / "operators.md").read_text()
+
+
+def rows(heading):
+    """The names in each cell of a section's table."""
+    section = PAGE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    lines = [line for line in section.splitlines() if line.startswith("| `")]
+    return [[re.findall(r"`([^`]+)`", cell) for cell in line.split("|")[1:]] for line in lines]
+
+
+def test_every_operator_is_listed():
+    supported = [name for family in (checks, s3, sql, transfers) for name in family.EXTRACTORS]
+    assert sorted(row[0][0] for row in rows("Operators")) == sorted(supported)
+
+
+def test_every_watched_method_is_listed():
+    watched = {(owner, method) for owner in METHODS.keys() - {"NoOpCollector"} for method in METHODS[owner]}
+    assert {(row[0][0], method) for row in rows("Hooks") for method in row[1]} == watched
+
+
+def test_every_connection_type_is_listed():
+    assert sorted(kind for row in rows("Databases") for kind in row[0]) == sorted(CONNECTION_TYPES)
+
+
+def test_the_limits_are_the_codes():
+    sql_limits = f"{journal.MAX_STATEMENTS} statements, {journal.MAX_SQL_CHARACTERS:,} characters of SQL"
+    assert f"{sql_limits} and {s3.MAX_OBJECTS} files" in " ".join(PAGE.split())
+
+
+def test_the_example_gives_one_edge(shop, bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    names = {"task": lambda function: function, "S3Hook": S3Hook, "PostgresHook": PostgresHook, "bucket": bucket}
+    exec(re.search(r"(?s)```python\n(.*?)```", PAGE)[1], names)
+    seen = run_code(names["load"])
+    assert (seen.flows, list(seen.outputs)) == ({(f"s3://{bucket}/in/orders.csv", shop.orders)}, [shop.orders])
