@@ -64,7 +64,7 @@ def _create_app(settings: Settings) -> ASGIApp:
 
 
 def _readable_dags(user: Any) -> set[str]:
-    """With "", which stands for jobs outside any DAG, only for a user who may read all: any DAG may have started one."""
+    """Jobs of no known DAG, which "" stands for, are only for a user who may read all: any may have started one."""
     from airflow.api_fastapi.app import get_auth_manager
     from airflow.models.dag import DagModel
     from airflow.utils.session import create_session

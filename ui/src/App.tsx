@@ -5,7 +5,7 @@ import { serverSource } from "./data/server";
 import { useLoad } from "./data/useLoad";
 import { Canvas } from "./graph/Canvas";
 import { loadScene, type Scene } from "./graph/scene";
-import { count } from "./marks";
+import { count, shortName } from "./marks";
 import { EmptyStore, Loading, NoDatasets, Trouble } from "./notices";
 import { SidePanel } from "./panel/SidePanel";
 import { Toolbar } from "./Toolbar";
@@ -17,7 +17,8 @@ const WIDE_ENOUGH_FOR_A_PANEL = 900;
 function Following({ scene, view }: { scene: Scene; view: View }) {
   if (!scene.trace && !scene.diagnosis) return null;
   const entities = (scene.trace ?? scene.diagnosis)?.entities;
-  const title = entities?.find(({ id }) => id === view.selected)?.title ?? "";
+  const subject = entities?.find(({ id }) => id === view.selected);
+  const title = subject && shortName(subject);
   return (
     <div className="following">
       {view.question === "personal" && <ShieldAlert size={14} />}
@@ -88,7 +89,9 @@ export function App({ snapshot }: { snapshot: Source | null }) {
         panelOpen={closedOn !== topic}
         togglePanel={() => setClosedOn(closedOn === topic ? null : topic)}
       />
-      <main aria-busy={scene.loading}>{body()}</main>
+      <main aria-busy={scene.loading || overview.loading} data-view={location.hash}>
+        {body()}
+      </main>
     </>
   );
 }

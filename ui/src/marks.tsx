@@ -1,5 +1,6 @@
 /** The icons, badges and figures that the graph, the search and the panel share. */
 import {
+  Globe,
   Ban,
   SkipForward,
   Clock,
@@ -18,6 +19,7 @@ import type { Entity, Status } from "./data/contract";
 export function KindIcon({ entity, size = 16 }: { entity: Entity; size?: number }) {
   if (entity.kind === "dag") return <Layers size={size} />;
   if (entity.kind === "job") return <Play size={size} />;
+  if (/^https?:/.test(entity.namespace)) return <Globe size={size} />;
   if (entity.type === "FILE") return <FileText size={size} />;
   return entity.type?.includes("VIEW") ? <Eye size={size} /> : <Table2 size={size} />;
 }
@@ -26,6 +28,11 @@ export function kindName({ kind, type, dag }: Entity): string {
   if (kind === "dag") return "DAG";
   if (kind === "job") return dag ? "task" : "job";
   return type?.toLowerCase().replaceAll("_", " ") ?? "dataset";
+}
+
+/** A table with its schema, which tells raw.orders from staging.orders. */
+export function shortName({ name, title, context }: Entity): string {
+  return name === `${context}.${title}` ? `${context.split(".").at(-1)}.${title}` : title;
 }
 
 const STATUS_ICONS: Record<Status, LucideIcon> = {
@@ -57,7 +64,7 @@ export function PersonalMark() {
 }
 
 export const count = (number: number, noun: string) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  `${number.toLocaleString("en")}\u00a0${noun}${number === 1 ? "" : "s"}`;
 
 const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
   ["year", 31_536_000],

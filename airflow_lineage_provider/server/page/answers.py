@@ -10,7 +10,7 @@ from airflow_lineage_provider.server.page.keys import NotFound, dag_in, dag_key,
 from airflow_lineage_provider.server.page.overview import overview_of
 from airflow_lineage_provider.store.graph import Graph
 from airflow_lineage_provider.store.questions.links import Node
-from airflow_lineage_provider.store.questions.names import search
+from airflow_lineage_provider.store.questions.search import search
 
 _HITS_OF_EACH_KIND = 10
 

@@ -1,6 +1,6 @@
 """The page and the JSON that it asks for. The JSON is the page's own, and no part of the public API."""
 
-# No `from __future__ import annotations`: FastAPI could not resolve the annotations that are local to `page_router`.
+# No `from __future__ import annotations`: FastAPI could not resolve the annotations that are local to a function.
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
@@ -33,8 +33,6 @@ def page_router(
     airflow_url: str | None = None,
 ) -> APIRouter:
     """`guard` and `visible_dags` are dependencies of each JSON route; the latter gives None for all DAGs."""
-    router = APIRouter(include_in_schema=False)
-    data = APIRouter(prefix="/page", dependencies=[Depends(guard)])
 
     def asker(visible: Annotated[Collection[str] | None, Depends(visible_dags)]) -> Callable[..., Response]:
         def ask(question: Callable[..., object], *arguments: object) -> Response:
@@ -48,18 +46,26 @@ def page_router(
 
         return ask
 
-    Ask = Annotated[Callable[..., Response], Depends(asker)]
+    router = APIRouter(include_in_schema=False)
+    router.add_api_route("/", _page)
+    router.include_router(_data_router(asker), prefix="/page", dependencies=[Depends(guard)])
+    return router
 
-    @router.get("/")
-    def page(request: Request) -> Response:
-        try:
-            text = read_bundle()
-        except LineageError as error:
-            return HTMLResponse(notice_page("The lineage page is not built", str(error)), 503)
-        headers = {"ETag": f'"{digest(text.encode()):x}"', "Cache-Control": "private, no-cache", **_NO_SNIFFING}
-        if request.headers.get("If-None-Match") == headers["ETag"]:
-            return Response(status_code=304, headers=headers)
-        return HTMLResponse(text, headers=headers)
+
+def _page(request: Request) -> Response:
+    try:
+        text = read_bundle()
+    except LineageError as error:
+        return HTMLResponse(notice_page("The lineage page is not built", str(error)), 503)
+    headers = {"ETag": f'"{digest(text.encode()):x}"', "Cache-Control": "private, no-cache", **_NO_SNIFFING}
+    if request.headers.get("If-None-Match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return HTMLResponse(text, headers=headers)
+
+
+def _data_router(asker: Callable[..., Any]) -> APIRouter:
+    data = APIRouter()
+    Ask = Annotated[Callable[..., Response], Depends(asker)]
 
     @data.get("/overview")
     def overview(ask: Ask) -> Response:
@@ -101,8 +107,7 @@ def page_router(
     def why(ask: Ask, id: Text) -> Response:
         return ask(Answers.why, id)
 
-    router.include_router(data)
-    return router
+    return data
 
 
 def _batch_of(kind: Any) -> Callable[..., Any]:

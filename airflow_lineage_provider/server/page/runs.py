@@ -19,7 +19,7 @@ def iso(moment: datetime | None) -> str | None:
 
 
 def shown_run(graph: Graph, run: Run, airflow_url: str | None) -> shapes.Run:
-    """`airflow_url` is that of the Airflow 3 that shows the page. Without it, the link is the one in the run's events."""
+    """`airflow_url` is that of the Airflow 3 that shows the page. Without it, the run's events give the link."""
     job = graph.job(run.job_id)
     facets = details_of(graph, run).run_facets if run.error else {}
     labels = [

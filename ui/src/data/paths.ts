@@ -38,7 +38,6 @@ function grades<T>(origins: Place[], links: Link[], strongestFirst: T[], gradeOf
       if (end && !found.has(placeKey(end))) found.set(placeKey(end), { place: end, grade });
     }
   });
-  for (const origin of origins) found.delete(placeKey(origin));
   return found;
 }
 

@@ -1,37 +1,34 @@
-import { Background, Panel, Position, ReactFlow, useReactFlow, type Viewport } from "@xyflow/react";
+import { Background, Panel, ReactFlow, useReactFlow, type Viewport } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
-import { useLayoutEffect, useMemo, useRef } from "react";
+import { useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { Id } from "../data/contract";
 import type { View } from "../view";
-import { ArrowView, Legend, type ArrowEdge } from "./arrows";
+import { Arrows, Legend } from "./arrows";
 import { CardView, type CardNode } from "./cards";
-import type { Box, Drawing } from "./layout";
+import { isDag } from "./gather";
+import type { Box } from "./layout";
 import type { Scene } from "./scene";
 
 const NODE_TYPES = { card: CardView };
-const EDGE_TYPES = { arrow: ArrowView };
-// Arrows bring their own paths, but React Flow draws none that lacks a handle at each end.
-const HANDLES = [
-  { type: "source" as const, position: Position.Right, x: 0, y: 0 },
-  { type: "target" as const, position: Position.Left, x: 0, y: 0 },
-];
-const ZOOM = { least: 0.05, legible: 0.62, natural: 1.1, most: 2 };
-const MARGIN = 44;
+const ZOOM = { least: 0.05, legible: 0.55, comfortable: 0.75, natural: 1.1, most: 2 };
+const MARGIN = { x: 32, y: 56 };
 
-/** Shows all of the drawing, or where that would take a zoom below `least`, the part around `centre`. */
-function framed(drawing: Drawing, frame: HTMLElement, least: number, centre?: Box): Viewport {
-  const { clientWidth: width, clientHeight: height } = frame;
-  const fit = Math.min((width - 2 * MARGIN) / drawing.width, (height - 2 * MARGIN) / drawing.height);
-  const zoom = Math.min(Math.max(fit, least), ZOOM.natural);
-  const offset = (room: number, length: number, wanted: number) =>
-    length * zoom <= room - 2 * MARGIN + 1
-      ? (room - length * zoom) / 2
-      : Math.min(MARGIN, Math.max(room / 2 - wanted * zoom, room - MARGIN - length * zoom));
-  return {
-    zoom,
-    x: offset(width, drawing.width, centre ? centre.x + centre.width / 2 : 0),
-    y: offset(height, drawing.height, centre ? centre.y + centre.port : drawing.height / 2),
+/** Shows all of the boxes, or where that would take a zoom below `least`, the part around `centre`. */
+function framed(boxes: Box[], frame: HTMLElement, least: number, centre?: Box): Viewport {
+  const axis = (start: "x" | "y", size: "width" | "height", room: number) => {
+    const from = Math.min(...boxes.map((box) => box[start]));
+    const length = Math.max(...boxes.map((box) => box[start] + box[size])) - from;
+    const wanted = centre ? centre[start] + centre[size] / 2 - from : start === "x" ? 0 : length / 2;
+    const margin = MARGIN[start];
+    const offset = (zoom: number) => {
+      const spare = room - length * zoom;
+      return spare >= 2 * margin ? spare / 2 : Math.min(margin, Math.max(room / 2 - wanted * zoom, spare - margin));
+    };
+    return { fit: (room - 2 * margin) / length, at: (zoom: number) => offset(zoom) - from * zoom };
   };
+  const [x, y] = [axis("x", "width", frame.clientWidth), axis("y", "height", frame.clientHeight)];
+  const zoom = Math.min(Math.max(Math.min(x.fit, y.fit), least), ZOOM.natural);
+  return { zoom, x: x.at(zoom), y: y.at(zoom) };
 }
 
 export function Canvas({ scene, view }: { scene: Scene; view: View }) {
@@ -40,6 +37,7 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
   const frame = useRef<HTMLDivElement>(null);
   const before = useRef<Scene>(null);
   const touched = useRef<Id>(null);
+  const [ready, setReady] = useState(false);
   const chosen = view.selected ?? scene.focus;
 
   const nodes = useMemo(
@@ -51,50 +49,44 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
         width: box.width,
         height: box.height,
         measured: { width: box.width, height: box.height },
-        handles: HANDLES,
-        data: { box, chosen: id === chosen, column: id === chosen ? view.column : null, open: view.open.includes(id) },
+        data: { box, chosen: id === chosen, column: id === chosen ? view.column : null },
       })),
-    [drawing, chosen, view.column, view.open],
-  );
-  const edges = useMemo(
-    () =>
-      drawing.routes.map((route, index): ArrowEdge => {
-        const [[source], [target]] = [route.arrow.source, route.arrow.target];
-        const near = route.arrow.style === "plain" && (source === chosen || target === chosen);
-        return { id: String(index), type: "arrow", source, target, data: { route, near } };
-      }),
-    [drawing, chosen],
+    [drawing, chosen, view.column],
   );
 
   useLayoutEffect(() => {
     const last = before.current;
+    if (!ready || !frame.current || last === scene) return;
     before.current = scene;
-    if (!frame.current || last === scene) return;
     const id = touched.current ?? chosen ?? "";
     const [was, is] = [last?.drawing.boxes.get(id), drawing.boxes.get(id)];
     if (last?.subject !== scene.subject) {
-      void flow.setViewport(framed(drawing, frame.current, ZOOM.legible, drawing.boxes.get(chosen ?? "")));
+      // A path or a DAG is an answer to be seen whole; a neighbourhood is read from its centre.
+      const isWhole = !scene.focus || isDag(scene.focus) || scene.trace || scene.diagnosis;
+      const least = isWhole ? ZOOM.legible : ZOOM.comfortable;
+      const bright = [...drawing.boxes.values()].filter(({ card }) => !card.dimmed);
+      void flow.setViewport(framed(bright, frame.current, least, drawing.boxes.get(chosen ?? "")));
     } else if (was && is) {
       // The card that was clicked stays under the pointer while the others move.
       const { x, y, zoom } = flow.getViewport();
       void flow.setViewport({ zoom, x: x + (was.x - is.x) * zoom, y: y + (was.y - is.y) * zoom });
     }
-  }, [scene, drawing, flow, chosen]);
+  }, [ready, scene, drawing, flow, chosen]);
 
-  const fit = () => frame.current && flow.setViewport(framed(drawing, frame.current, ZOOM.least), { duration: 200 });
+  const fit = () =>
+    frame.current &&
+    flow.setViewport(framed([...drawing.boxes.values()], frame.current, ZOOM.least), { duration: 200 });
   return (
-    <div className="canvas" ref={frame} role="region" aria-label="Lineage graph">
+    <div className={ready ? "canvas" : "canvas unframed"} ref={frame} role="region" aria-label="Lineage graph">
       <ReactFlow
         nodes={nodes}
-        edges={edges}
         nodeTypes={NODE_TYPES}
-        edgeTypes={EDGE_TYPES}
         minZoom={ZOOM.least}
         maxZoom={ZOOM.most}
         nodesDraggable={false}
         nodesConnectable={false}
         nodesFocusable={false}
-        edgesFocusable={false}
+        onInit={() => setReady(true)}
         elementsSelectable={false}
         zoomOnDoubleClick={false}
         deleteKeyCode={null}
@@ -103,6 +95,7 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
         onNodeClick={(_, node) => (touched.current = node.id)}
       >
         <Background gap={20} />
+        <Arrows routes={drawing.routes} chosen={chosen} />
         <Panel position="bottom-left" className="controls">
           <div className="group">
             <button aria-label="Zoom in" title="Zoom in" onClick={() => void flow.zoomIn({ duration: 150 })}>

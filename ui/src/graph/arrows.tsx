@@ -1,10 +1,9 @@
-import type { Edge, EdgeProps } from "@xyflow/react";
+import { ViewportPortal } from "@xyflow/react";
 import { Lock } from "lucide-react";
+import type { Id } from "../data/contract";
 import { change } from "../view";
 import { ARROWHEAD, type Route } from "./layout";
-import type { ArrowStyle } from "./picture";
-
-export type ArrowEdge = Edge<{ route: Route; near: boolean }>;
+import { LOWEST_FIRST, type ArrowStyle } from "./picture";
 
 function Line({ route, style, near }: { route: Omit<Route, "arrow">; style: ArrowStyle; near?: boolean }) {
   const { path, tip, backwards, middle } = route;
@@ -23,8 +22,22 @@ function Line({ route, style, near }: { route: Omit<Route, "arrow">; style: Arro
   );
 }
 
-export function ArrowView({ data }: EdgeProps<ArrowEdge>) {
-  return data && <Line route={data.route} style={data.route.arrow.style} near={data.near} />;
+/** The layout has routed them already, so they need none of React Flow's edges and handles. */
+export function Arrows({ routes, chosen }: { routes: Route[]; chosen: Id | null }) {
+  const isNear = ({ arrow: { style, source, target } }: Route) =>
+    style === "plain" && (source[0] === chosen || target[0] === chosen);
+  const layer = (route: Route) => LOWEST_FIRST.indexOf(route.arrow.style) + (isNear(route) ? 0.5 : 0);
+  return (
+    <ViewportPortal>
+      <svg className="arrows" aria-hidden>
+        {routes
+          .toSorted((one, other) => layer(one) - layer(other))
+          .map((route, index) => (
+            <Line key={index} route={route} style={route.arrow.style} near={isNear(route)} />
+          ))}
+      </svg>
+    </ViewportPortal>
+  );
 }
 
 const MEANINGS = {

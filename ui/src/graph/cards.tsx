@@ -1,13 +1,14 @@
 import type { Node, NodeProps } from "@xyflow/react";
 import { ChevronDown, ChevronUp, TriangleAlert } from "lucide-react";
 import type { Direction } from "../data/contract";
-import { count, KindIcon, kindName, PersonalMark, StatusBadge } from "../marks";
+import { KindIcon, kindName, PersonalMark, StatusBadge } from "../marks";
 import { askWhy, change, focusOn, follow, grow, MOST_NEIGHBOURS, select, toggleColumns } from "../view";
 import { nextLimit } from "./gather";
 import type { Box } from "./layout";
-import { hasFoot, shortType } from "./sizes";
+import type { Card } from "./picture";
+import { columnsLabel, hasFoot, shortType } from "./sizes";
 
-export type CardNode = Node<{ box: Box; chosen: boolean; column: string | null; open: boolean }>;
+export type CardNode = Node<{ box: Box; chosen: boolean; column: string | null }>;
 type CardData = CardNode["data"];
 
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
@@ -54,32 +55,31 @@ function Head({ box, children }: { box: Box; children: React.ReactNode }) {
   );
 }
 
-function ColumnsButton({ box, open }: CardData) {
-  const { entity, rows } = box.card;
-  const unseen = entity.columns - (rows?.length ?? 0);
-  if (!entity.columns || (rows && !open && unseen <= 0)) return <span />;
+function ColumnsButton({ card }: { card: Card }) {
+  const { entity, rows, open } = card;
+  const label = columnsLabel(card);
+  const overflows = open && entity.columns > (rows?.length ?? 0);
   return (
-    <span className="columns">
-      <button
-        aria-expanded={open}
-        aria-label={`Columns of ${entity.title}`}
-        title={open ? "Hide the columns" : "Show the columns"}
-        onClick={() => toggleColumns(entity.id)}
-      >
-        {open ? <ChevronUp size={13} /> : <ChevronDown size={13} />}
-        {open ? unseen <= 0 && "Hide" : rows ? `${unseen.toLocaleString("en")} more` : count(unseen, "column")}
-      </button>
-      {open && unseen > 0 && (
-        <button onClick={() => change({ selected: entity.id, column: null, question: null, tab: "Schema" })}>
-          {unseen.toLocaleString("en")} more…
+    <span>
+      {label && (
+        <button aria-expanded={open} aria-label={`Columns of ${entity.title}`} onClick={() => toggleColumns(entity.id)}>
+          {open ? <ChevronUp size={13} /> : <ChevronDown size={13} />}
+          {!overflows && label}
+        </button>
+      )}
+      {overflows && (
+        <button
+          title="List all of its columns"
+          onClick={() => change({ selected: entity.id, column: null, question: null, tab: "Schema" })}
+        >
+          {label}
         </button>
       )}
     </span>
   );
 }
 
-function Table(data: CardData) {
-  const { box, column } = data;
+function Table({ box, column }: CardData) {
   const { entity, rows, lit } = box.card;
   return (
     <>
@@ -95,7 +95,7 @@ function Table(data: CardData) {
       {rows?.map(({ name, type, personal }) => (
         <button
           key={name}
-          className={`row ${lit.has(name.toLowerCase()) ? "lit" : ""}`}
+          className={`row ${lit.get(name.toLowerCase())?.carriesValue ? "lit" : lit.has(name.toLowerCase()) ? "indirect" : ""}`}
           aria-label={`column ${entity.title}.${name}`}
           aria-pressed={name === column}
           title={type ? `${name}: ${type}` : name}
@@ -108,7 +108,7 @@ function Table(data: CardData) {
       ))}
       {hasFoot(box.card) && (
         <div className="foot">
-          <ColumnsButton {...data} />
+          <ColumnsButton card={box.card} />
           {entity.personal && !rows && <PersonalMark />}
           {entity.status === "stale" ? (
             <button

@@ -1,6 +1,7 @@
 /** Places cards left to right, and routes arrows so that none crosses a card. */
 import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Point } from "@dagrejs/dagre";
 import type { Id, Place } from "../data/contract";
+import { groupBy } from "../data/paths";
 import type { Arrow, Card, Picture } from "./picture";
 import { sizeOf, type Size } from "./sizes";
 
@@ -20,8 +21,6 @@ export interface Route {
 export interface Drawing {
   boxes: Map<Id, Box>;
   routes: Route[];
-  width: number;
-  height: number;
 }
 
 export const ARROWHEAD = 6;
@@ -29,12 +28,25 @@ export const ARROWHEAD = 6;
 /** How far a card reaches above or below its port. Dagre aligns centres, and it is ports that should be level. */
 const reachOf = (size: Size) => (size.rowPorts.size ? size.height / 2 : Math.max(size.port, size.height - size.port));
 
-export function draw({ cards, arrows }: Picture): Drawing {
+/** Tasks bring room of their own around their discs. Wide fans of arrows and "+" buttons need more. */
+function gapBetweenRanks({ cards, arrows }: Picture): number {
+  if (cards.every((card) => card.entity.kind === "dataset") || cards.some((card) => card.lit.size)) return 68;
+  const fans = [groupBy(arrows, ({ source }) => source[0]), groupBy(arrows, ({ target }) => target[0])];
+  const widestFan = Math.max(0, ...fans.flatMap((fan) => [...fan.values()].map((group) => group.length)));
+  const least = cards.some(({ folded }) => folded.up || folded.down) ? 46 : 30;
+  return Math.min(Math.max(least, 12 * widestFan - 6), 120);
+}
+
+export function draw(picture: Picture): Drawing {
+  const { cards, arrows } = picture;
   const showsColumns = cards.some((card) => card.lit.size);
-  const direct = showsColumns || cards.every((card) => card.entity.kind === "dataset");
-  const folds = cards.some(({ folded }) => folded.up || folded.down);
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ rankdir: "LR", ranksep: direct || folds ? 64 : 30, nodesep: showsColumns ? 26 : 8, edgesep: 16 });
+  graph.setGraph({
+    rankdir: "LR",
+    ranksep: gapBetweenRanks(picture),
+    nodesep: showsColumns ? 28 : 14,
+    edgesep: 16,
+  });
 
   // Dagre keeps its nodes in plain objects, where a name such as "constructor" would not be safe.
   const keys = new Map(cards.map((card, index) => [card.entity.id, `n${index}`]));
@@ -46,14 +58,19 @@ export function draw({ cards, arrows }: Picture): Drawing {
   }
   layout(graph, { useDynamic: false });
 
-  const halfWidths = new Map<number, number>();
-  const boxes = new Map<Id, Box>();
-  sized.forEach((size, index) => {
+  const placed = sized.map((size, index) => {
     const { x = 0, y = 0 } = graph.node(`n${index}`);
-    const top = y - (size.rowPorts.size ? size.height / 2 : size.port);
-    boxes.set(size.card.entity.id, { ...size, x: x - size.width / 2, y: top });
-    halfWidths.set(Math.round(x), Math.max(halfWidths.get(Math.round(x)) ?? 0, size.width / 2));
+    return { size, x: Math.round(x), y };
   });
+  const halfWidths = new Map<number, number>();
+  for (const { size, x } of placed) halfWidths.set(x, Math.max(halfWidths.get(x) ?? 0, size.width / 2));
+  const boxes = new Map<Id, Box>();
+  for (const { size, x, y } of placed) {
+    // The tables of one rank share a width, so that their sides line up.
+    const width = size.card.entity.kind === "dataset" ? 2 * (halfWidths.get(x) ?? 0) : size.width;
+    const top = y - (size.rowPorts.size ? size.height / 2 : size.port);
+    boxes.set(size.card.entity.id, { ...size, width, x: x - width / 2, y: top });
+  }
 
   const routes = arrows.flatMap((arrow) => {
     const [from, to] = [boxes.get(arrow.source[0]), boxes.get(arrow.target[0])];
@@ -62,8 +79,7 @@ export function draw({ cards, arrows }: Picture): Drawing {
     const points = graph.edge(keyOf(arrow.source), keyOf(arrow.target)).points ?? [];
     return [route(arrow, from, to, points.slice(1, -1), halfWidths)];
   });
-  const { width = 0, height = 0 } = graph.graph();
-  return { boxes, routes, width: Math.max(width, 0), height: Math.max(height, 0) };
+  return { boxes, routes };
 }
 
 const portOf = (box: Box, [, column]: Place) =>

@@ -1,5 +1,5 @@
 /** Turns lineage into the cards and arrows to draw. Nothing here knows of positions. */
-import type { Certainty, Column, Direction, Entity, Hop, Id, Link, Place, Status, Trace } from "../data/contract";
+import type { Column, Direction, Entity, Hop, Id, Link, Place, Status, Trace } from "../data/contract";
 import { arrivals, groupBy, placeKey, SUREST_FIRST, walk } from "../data/paths";
 import type { TaskMode } from "../view";
 import { isDag } from "./gather";
@@ -8,15 +8,19 @@ export interface Card {
   entity: Entity;
   /** The columns that it shows. Null where it is closed. */
   rows: Column[] | null;
+  /** The user asked for all of its columns. */
+  open: boolean;
   /** Columns on the followed path, by their names in lower case. */
-  lit: ReadonlyMap<string, string>;
+  lit: ReadonlyMap<string, { name: string; carriesValue: boolean }>;
   dimmed: boolean;
   /** Neighbours on each side that are drawn, and that are not. */
   shown: Record<Direction, number>;
   folded: Record<Direction, number>;
 }
 
-export type ArrowStyle = Certainty | "masked" | "plain" | "dimmed" | "cause";
+/** Where two arrows coincide, the later style is the one that shows. */
+export const LOWEST_FIRST = ["dimmed", "possible", "plain", "indirect", "masked", "direct", "cause"] as const;
+export type ArrowStyle = (typeof LOWEST_FIRST)[number];
 
 export interface Arrow {
   source: Place;
@@ -101,7 +105,15 @@ export function tablePicture(
     cards: drawn.map((entity) => {
       const shown = shownOf(entity);
       const folded = { up: Math.max(entity.up - shown.up, 0), down: Math.max(entity.down - shown.down, 0) };
-      return { entity, rows: null, lit: NO_COLUMNS, dimmed: blamed.size > 0 && !blamed.has(entity.id), shown, folded };
+      return {
+        entity,
+        rows: null,
+        open: false,
+        lit: NO_COLUMNS,
+        dimmed: blamed.size > 0 && !blamed.has(entity.id),
+        shown,
+        folded,
+      };
     }),
     arrows: [...arrows.values()].filter((arrow) => !isReadBackByItsDag(arrow)),
     leftOut: 0,
@@ -123,8 +135,6 @@ function arrowsAlong(origins: Place[], all: Link[], direction: Direction, direct
   });
 }
 
-const STRONGEST_LAST: ArrowStyle[] = ["possible", "indirect", "masked", "direct"];
-
 export function pathPicture({ origins, entities, ...links }: Trace, directOnly: boolean): Picture {
   const [up, down] = [
     arrowsAlong(origins, links.up, "up", directOnly),
@@ -136,17 +146,28 @@ export function pathPicture({ origins, entities, ...links }: Trace, directOnly: 
     if (!arrow) continue;
     const key = `${placeKey(arrow.source)} ${placeKey(arrow.target)}`;
     const rival = all.get(key);
-    if (!rival || STRONGEST_LAST.indexOf(rival.style) < STRONGEST_LAST.indexOf(arrow.style)) all.set(key, arrow);
+    if (!rival || LOWEST_FIRST.indexOf(rival.style) < LOWEST_FIRST.indexOf(arrow.style)) all.set(key, arrow);
   }
   const places = groupBy([...origins, ...[...all.values()].flatMap((a) => [a.source, a.target])], ([id]) => id);
+  const direct = [links.up, links.down]
+    .flatMap((side) => arrivals(origins, side))
+    .filter(({ how }) => how === "direct");
+  const carrying = new Set([...origins, ...direct.map(({ place }) => place)].map(placeKey));
   const fitting = new Set([...places.keys()].slice(0, MOST_PATH_CARDS));
   return {
     cards: entities
       .filter(({ id }) => fitting.has(id))
       .map((entity) => {
-        const names = places.get(entity.id)?.flatMap(([, column]) => column ?? []);
-        const lit = new Map(names?.map((name) => [name.toLowerCase(), name]));
-        return { entity, rows: null, lit, dimmed: false, shown: NONE, folded: NONE };
+        const lit = new Map(
+          places
+            .get(entity.id)
+            ?.flatMap(([id, name]) =>
+              name === null
+                ? []
+                : [[name.toLowerCase(), { name, carriesValue: carrying.has(placeKey([id, name])) }] as const],
+            ),
+        );
+        return { entity, rows: null, open: false, lit, dimmed: false, shown: NONE, folded: NONE };
       }),
     arrows: [...all.values()].filter(({ source: [from], target: [to] }) => fitting.has(from) && fitting.has(to)),
     leftOut: places.size - fitting.size,
@@ -158,16 +179,16 @@ const MOST_ROWS = 14;
 /** Gives each card its rows: the lit columns always, and for an open table as many others as fit. */
 export function withRows(picture: Picture, columns: Map<Id, Column[]>, open: Id[]): Picture {
   const cards = picture.cards.map((card) => {
-    const isOpen = open.includes(card.entity.id);
+    const isOpen = open.includes(card.entity.id) && card.entity.columns > 0;
     if (!isOpen && !card.lit.size) return card;
     const schema = columns.get(card.entity.id) ?? [];
     const named = new Set(schema.map((column) => column.name.toLowerCase()));
     const unlisted = [...card.lit]
       .filter(([key]) => !named.has(key))
-      .map(([, name]) => ({ name, type: null, description: null, tags: [], personal: false }));
+      .map(([, { name }]) => ({ name, type: null, description: null, tags: [], personal: false }));
     let room = isOpen ? MOST_ROWS - card.lit.size : 0;
     const rows = [...schema, ...unlisted].filter((column) => card.lit.has(column.name.toLowerCase()) || room-- > 0);
-    return { ...card, rows: rows.slice(0, 2 * MOST_ROWS) };
+    return { ...card, open: isOpen, rows: rows.slice(0, 2 * MOST_ROWS) };
   });
   return { ...picture, cards };
 }

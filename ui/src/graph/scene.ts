@@ -1,7 +1,7 @@
 /** Loads all that the canvas shows for a view. */
-import { Refusal, type Diagnosis, type Id, type Source, type Trace } from "../data/contract";
+import type { Diagnosis, Id, Source, Trace } from "../data/contract";
 import type { View } from "../view";
-import { gather, isDag } from "./gather";
+import { gather } from "./gather";
 import { draw, type Drawing } from "./layout";
 import { pathPicture, tablePicture, withRows, type Picture } from "./picture";
 import { fontsLoaded } from "./sizes";
@@ -29,9 +29,8 @@ async function tables(source: Source, view: View, focus: Id | null, diagnosis: D
   // A cause may be a task that never ran, which only the diagnosis knows of.
   const unmarked = diagnosis?.entities.filter(({ id }) => onPaths.has(id)) ?? [];
   const entities = new Map([...unmarked, ...marked].map((entity) => [entity.id, entity]));
-  if (focus && !isDag(focus) && !entities.has(focus)) {
-    throw new Refusal("unknown", "It is no longer in the graph, or belongs to a DAG that you may not read.");
-  }
+  // With nothing to draw, asking for its details is what tells a DAG with no datasets from one that is not there.
+  if (focus && !entities.has(focus) && !hops.length) await source.details(focus);
   return tablePicture(entities, hops, view.tasks, focus, diagnosis?.paths ?? []);
 }
 

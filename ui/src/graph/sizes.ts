@@ -1,4 +1,5 @@
 /** Measures cards before they are drawn, so that the layout leaves each the room that its names need. */
+import { count } from "../marks";
 import type { Card } from "./picture";
 
 // These agree with styles/graph.css.
@@ -12,10 +13,10 @@ const FONTS = {
 const LINE = { title: 18, task: 15, small: 14 };
 const HEAD = { padding: 18, besideText: 54 };
 const ROW = { height: 24, besideText: 30, icon: 18 };
-const FOOT = 26;
+const FOOT = { height: 26, besideText: 42, badge: 58 };
 const DISC = 32;
 const WIDEST = { table: 250, row: 300, task: 112 };
-const NARROWEST_TABLE = 148;
+const NARROWEST_TABLE = 136;
 const MOST_LINES = 4;
 
 export interface Size {
@@ -53,8 +54,27 @@ function wrap(text: string, font: string, width: number): string[] {
 
 const widest = (lines: string[], font: string) => Math.max(0, ...lines.map((line) => widthOf(line, font)));
 
-export const hasFoot = ({ entity }: Card) => entity.columns > 0 || entity.status !== null;
-export const shortType = (type: string | null) => (type && type.length > 12 ? `${type.slice(0, 11)}…` : (type ?? ""));
+export const hasFoot = ({ entity, rows, open }: Card) =>
+  open || entity.columns > (rows?.length ?? 0) || entity.status !== null || (entity.personal && !rows);
+
+export function columnsLabel({ entity, rows, open }: Card): string {
+  const unseen = entity.columns - (rows?.length ?? 0);
+  if (unseen <= 0) return open ? "Hide" : "";
+  return rows ? `${unseen.toLocaleString("en")} more` : count(unseen, "column");
+}
+
+const LONGEST_TYPE = 14;
+const SHORT_TYPES: [RegExp, string][] = [
+  [/ without time zone$/i, ""],
+  [/ with time zone$/i, "tz"],
+  [/^character varying/i, "varchar"],
+  [/^double precision$/i, "double"],
+];
+
+export function shortType(type: string | null): string {
+  const short = SHORT_TYPES.reduce((text, [long, brief]) => text.replace(long, brief), type ?? "");
+  return short.length > LONGEST_TYPE ? `${short.slice(0, LONGEST_TYPE - 1)}…` : short;
+}
 
 function taskSize({ entity }: Card): Size {
   const title = wrap(entity.title, FONTS.task, WIDEST.task);
@@ -74,14 +94,18 @@ function tableSize(card: Card): Size {
       widthOf(name, FONTS.row) + widthOf(shortType(type), FONTS.small) + ROW.besideText + (personal ? ROW.icon : 0),
   );
   const width = Math.max(
-    NARROWEST_TABLE + (entity.status && entity.columns ? 44 : 0) + (card.lit.size ? 16 : 0),
+    NARROWEST_TABLE,
+    widthOf(columnsLabel(card), FONTS.small) +
+      FOOT.besideText +
+      (entity.status ? FOOT.badge : 0) +
+      (entity.personal ? ROW.icon : 0),
     Math.max(widest(title, FONTS.title), widest(context, FONTS.small)) + HEAD.besideText,
     Math.min(WIDEST.row, Math.max(0, ...rowWidths)),
   );
   const head = HEAD.padding + title.length * LINE.title + context.length * LINE.small;
   return {
     width,
-    height: head + rows.length * ROW.height + (hasFoot(card) ? FOOT : 0),
+    height: head + rows.length * ROW.height + (hasFoot(card) ? FOOT.height : 0),
     title,
     context,
     port: head / 2,

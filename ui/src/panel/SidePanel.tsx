@@ -16,7 +16,7 @@ function OverviewPanel({ overview }: { overview: Overview }) {
       <Heading kicker="Overview" title={`${counted(overview.datasets, "dataset")}, ${counted(overview.jobs, "job")}`}>
         <p className="muted">
           {isPart && "The graph shows a part of them. "}
-          Open a table and click a column to see what depends on it.
+          Open a table and click one of its columns to see what would break without it.
         </p>
       </Heading>
       <RelatedLists related={overview.related} />

@@ -2,8 +2,8 @@
 import { Columns3, Lock, ShieldAlert } from "lucide-react";
 import { useMemo } from "react";
 import type { Entity, Id, Place, Trace } from "../data/contract";
-import { arrivals, type Arrival } from "../data/paths";
-import { count, KindIcon } from "../marks";
+import { arrivals, placeKey, type Arrival } from "../data/paths";
+import { count, KindIcon, shortName } from "../marks";
 import { focusOn, follow } from "../view";
 import { Chips, EntityRow, Heading, HiddenJobs, List, Section } from "./parts";
 
@@ -31,8 +31,9 @@ function Places({ title, items, entities }: PlacesProps) {
     <Section title={title} total={items.length}>
       <List items={items} textOf={({ place: [id, column] }) => `${entities.get(id)?.name}.${column ?? ""}`}>
         {({ place: [id, column], how, exposure }) => {
-          const masked = exposure === "masked";
+          const masked = exposure === "masked" && how === "direct";
           const entity = entities.get(id);
+          const name = entity ? shortName(entity) : "";
           return (
             <button
               className="item"
@@ -41,7 +42,7 @@ function Places({ title, items, entities }: PlacesProps) {
             >
               {column === null && entity ? <KindIcon entity={entity} size={14} /> : <Columns3 size={14} />}
               <span className="grows">
-                {column === null ? entity?.title : <span className="muted">{entity?.title}.</span>}
+                {column === null ? name : <span className="muted">{name}.</span>}
                 <wbr />
                 {column}
               </span>
@@ -83,7 +84,9 @@ function Limits({ trace, command }: { trace: Trace; command: string }) {
 }
 
 export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; origin: Place }) {
-  const { entities, down, up, jobs, owners } = useAnswers(trace);
+  const { entities, jobs, owners, ...sides } = useAnswers(trace);
+  const isOther = ({ place }: Arrival) => placeKey(place) !== placeKey([id, column]);
+  const [up, down] = [sides.up.filter(isOther), sides.down.filter(isOther)];
   const datasets = new Set(down.map(({ place }) => place[0])).size;
   const columns = down.filter(({ place }) => place[1] !== null).length;
   return (
@@ -142,7 +145,7 @@ export function PersonalDataPanel({ trace }: { trace: Trace }) {
         entities={entities}
       />
       {groups.map(([title, items]) => (
-        <Places key={title} title={title} items={items} entities={entities} />
+        <Places key={title} title={title} items={items.map(({ place }) => ({ place }))} entities={entities} />
       ))}
       <Jobs title="Tasks that handle it" jobs={jobs} />
       <Chips title="Owners" names={owners} />
