@@ -8,11 +8,13 @@ import sys
 from collections import defaultdict
 from typing import Any
 
+from airflow_lineage_provider.cli.terminal import Part, heading, say, table
 from airflow_lineage_provider.dataset_names import dataset_uri
 from airflow_lineage_provider.delivery.resolver import Resolver
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.facts import CatalogTable, Database, Facts, SqlScript
 from airflow_lineage_provider.model import DIRECT_KINDS, Column, ColumnEdge, Dataset, DatasetId, Json, Lineage
+from airflow_lineage_provider.resolve.sql.dialects import DIALECTS, find_dialect
 from airflow_lineage_provider.textfiles import decode_text, read_text
 
 _MAX_SCRIPT_BYTES = 20_000_000
@@ -21,6 +23,7 @@ _SECONDS = 20
 _NAMESPACE = "sql"
 _NO_DATABASE, _NO_SCHEMA = "<default database>", "<default schema>"
 """Stand for defaults that the user did not give, so that names are shown as the script has them."""
+_USUAL_SCHEMAS = ("public", "dbo", "main", "default", _NO_SCHEMA)
 _CATALOG_FORM = 'a JSON object such as {"shop.public.orders": ["id", "amount"]}'
 
 
@@ -44,10 +47,21 @@ def run(args: argparse.Namespace) -> int:
                     print(json.dumps(_answer(line, resolver)), flush=True)
             return 0
         catalog = _parse_json(read_text(args.catalog, _MAX_CATALOG_BYTES), args.catalog) if args.catalog else None
-        script = _script(_read_script(args.file), args.dialect, args.database, args.schema, catalog)
+        defaults = [name and _as_stored(name, args.dialect) for name in (args.database, args.schema)]
+        script = make_script(_read_script(args.file), args.dialect, defaults[0], defaults[1], catalog)
         lineage = resolver.resolve(Facts(sql=[script]))
-    print(json.dumps(_as_json(lineage), indent=2) if args.json else "\n".join(map(_printable, _as_lines(lineage))))
+    if args.json:
+        print(json.dumps(_as_json(lineage), indent=2))
+    else:
+        _show(lineage)
     return 0
+
+
+def _as_stored(names: str, dialect_name: str) -> str:
+    """An option's names follow the dialect's rules for letter case and quotes, as names in the script do."""
+    dialect = find_dialect(dialect_name) or DIALECTS["ansi"]
+    parts = [part.strip() for part in names.split(",")]
+    return ",".join(dialect.tables.spell(part.strip('"'), part.startswith('"')) for part in parts)
 
 
 def _read_script(path: str) -> str:
@@ -68,56 +82,55 @@ def _parse_json(text: str, source: str) -> Any:
         raise LineageError(f"{source} is nested too deeply.") from None
 
 
-def _script(text: str, dialect_name: str, database: str | None, schema: str | None, catalog: Any) -> SqlScript:
-    from airflow_lineage_provider.resolve.sql.dialects import DIALECTS, find_dialect
-
+def make_script(text: str, dialect_name: str, database: str | None, schema: str | None, catalog: Any) -> SqlScript:
     dialect = find_dialect(dialect_name)
     if dialect is None:
         raise LineageError(f"The dialect {dialect_name!a} is unknown. Choose from: {', '.join(sorted(DIALECTS))}.")
     if catalog is not None and not isinstance(catalog, dict):
         raise LineageError(f"The catalog must be {_CATALOG_FORM}.")
-    tables = [_catalog_table(name, columns) for name, columns in (catalog or {}).items()]
+    entries = [_catalog_table(name, columns) for name, columns in (catalog or {}).items()]
     # A catalog of one database, or of one schema, shows what the defaults are.
-    databases, schemas = {table.database for table in tables}, {table.schema for table in tables}
+    databases, schemas = {entry.database for entry in entries}, {entry.schema for entry in entries}
     database = database or (databases.pop() if len(databases) == 1 else None)
-    path = [part.strip() for part in schema.split(",")] if schema else list(schemas) if len(schemas) == 1 else []
-    if not path:
-        usual = {"public", "dbo", "main", "default", _NO_SCHEMA}
-        path = [each for each in sorted(schemas) if each.lower() in usual] or [_NO_SCHEMA]
-    for table in tables:
-        table.schema = path[0] if table.schema == _NO_SCHEMA else table.schema
-    defaults = Database(dialect_name, _NAMESPACE, database or (_NO_DATABASE if dialect.needs_database else None), path)
-    return SqlScript([text], defaults, tables or None)
+    if schema:
+        path = [part.strip() for part in schema.split(",")]
+    else:
+        path = sorted(each for each in schemas if len(schemas) == 1 or each.lower() in _USUAL_SCHEMAS) or [_NO_SCHEMA]
+    for entry in entries:
+        entry.schema = path[0] if entry.schema == _NO_SCHEMA else entry.schema
+    database = database or (_NO_DATABASE if dialect.needs_database else None)
+    return SqlScript([text], Database(dialect_name, _NAMESPACE, database, path), entries or None)
 
 
 def _catalog_table(name: str, columns: Any) -> CatalogTable:
     if not (isinstance(columns, list) and all(isinstance(column, str) for column in columns)):
-        raise LineageError(
-            f"The catalog's entry for {name!a} is not a list of column names. It must be {_CATALOG_FORM}."
-        )
-    *owners, table = name.split(".", 2)
+        raise LineageError(f"The catalog's entry for {name!a} is no list of column names. Give {_CATALOG_FORM}.")
+    *owners, own_name = name.split(".", 2)
     database = owners[0] if len(owners) == 2 else None
-    return CatalogTable(database, owners[-1] if owners else _NO_SCHEMA, table, list(map(Column, columns)))
+    return CatalogTable(database, owners[-1] if owners else _NO_SCHEMA, own_name, list(map(Column, columns)))
+
+
+def _requested_script(line: bytes) -> SqlScript:
+    request = _parse_json(decode_text(line, "The request"), "The request")
+    if not (isinstance(request, dict) and isinstance(request.get("sql"), str)):
+        raise LineageError("A request is an object whose `sql` is text.")
+    dialect, database, schema = defaults = [request.get(key) for key in ("dialect", "database", "schema")]
+    if not all(isinstance(each, str | None) for each in defaults):
+        raise LineageError("A request's `dialect`, `database` and `schema` are text or null.")
+    return make_script(request["sql"], dialect or "ansi", database, schema, request.get("catalog"))
 
 
 def _answer(line: bytes, resolver: Resolver) -> Json:
     """A bad request gets an empty answer with an error, so that the later ones stay in step."""
     try:
-        request = _parse_json(decode_text(line, "The request"), "The request")
-        fields = (
-            [request.get(key) for key in ("sql", "dialect", "database", "schema")]
-            if isinstance(request, dict)
-            else [None]
-        )
-        if fields[0] is None or not all(isinstance(field, str | None) for field in fields):
-            raise LineageError("A request is an object with the text `sql`, and `dialect`, `database` and `schema`.")
-        script = _script(
-            request["sql"], fields[1] or "ansi", request.get("database"), request.get("schema"), request.get("catalog")
-        )
+        script = _requested_script(line)
     except LineageError as error:
         return {"inputs": [], "outputs": [], "columns": [], "error": str(error)}
     lineage = resolver.resolve(Facts(sql=[script]))
-    direct = [edge for edge in lineage.column_edges if edge.kind in DIRECT_KINDS]
+    files = {dataset.id for dataset in lineage.inputs + lineage.outputs if dataset.kind == "FILE"}
+    direct = [
+        edge for edge in lineage.column_edges if edge.kind in DIRECT_KINDS and not files & {edge.source, edge.target}
+    ]
     return {
         "inputs": [_name(dataset.id) for dataset in lineage.inputs],
         "outputs": [_name(dataset.id) for dataset in lineage.outputs],
@@ -170,40 +183,34 @@ def _as_json(lineage: Lineage) -> Json:
     }
 
 
-def _as_lines(lineage: Lineage) -> list[str]:
-    lines = ["Reads", *[f"  {_name(dataset.id)}" for dataset in lineage.inputs]] if lineage.inputs else []
+def _show(lineage: Lineage) -> None:
     sources: dict[DatasetId, dict[str, None]] = defaultdict(dict)
     edges: dict[DatasetId, list[ColumnEdge]] = defaultdict(list)
     for flow in lineage.flows:
         sources[flow.target].update(dict.fromkeys(map(_name, flow.sources)))
     for edge in lineage.column_edges:
         edges[edge.target].append(edge)
+    say(("Reads", "bold") if lineage.inputs else "Reads no table")
+    table([[_name(dataset.id)] for dataset in lineage.inputs])
     for dataset in lineage.outputs:
-        lines += ["", *_output_lines(dataset, list(sources[dataset.id]), edges[dataset.id])]
+        heading(_title(dataset, list(sources[dataset.id])))
+        table([_row(edge) for edge in sorted(edges[dataset.id], key=lambda edge: edge.target_column is None)])
     if lineage.gaps:
-        lines += ["", "Not worked out"]
+        heading("Not worked out")
     for gap in lineage.gaps:
-        place = "" if gap.number is None else f"statement {gap.number + 1}: "
-        lines.append(f"  {place}{_without_stand_ins(gap.message)}")
-    return (lines[1:] if lines[:1] == [""] else lines) or ["The script reads and writes no table."]
+        say(
+            "  " if gap.number is None else f"  statement {gap.number + 1}: ",
+            (_without_stand_ins(gap.message), "yellow"),
+        )
 
 
-def _output_lines(dataset: Dataset, sources: list[str], edges: list[ColumnEdge]) -> list[str]:
+def _title(dataset: Dataset, sources: list[str]) -> str:
     change = (
         f"renamed from {_name(dataset.renamed_from)}" if dataset.renamed_from else (dataset.lifecycle or "").lower()
     )
-    title = f"Writes {_name(dataset.id)}" + (f" ({change})" if change else "")
-    rows = [
-        (edge.target_column or "(rows)", _source(edge), edge.kind.lower().replace("_", " ") + ", masked" * edge.masking)
-        for edge in sorted(edges, key=lambda edge: edge.target_column is None)
-    ]
-    left, middle = (max((len(row[index]) for row in rows), default=0) for index in (0, 1))
-    return [
-        title + (f" from {', '.join(sources)}" if sources else ""),
-        *[f"  {column:<{left}}  <- {source:<{middle}}  {kind}" for column, source, kind in rows],
-    ]
+    return f"Writes {_name(dataset.id)}" + f" ({change})" * bool(change) + f" from {', '.join(sources)}" * bool(sources)
 
 
-def _printable(line: str) -> str:
-    """A quoted name can hold a terminal's escape sequences."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+def _row(edge: ColumnEdge) -> list[Part]:
+    kind = edge.kind.lower().replace("_", " ") + ", masked" * edge.masking
+    return [edge.target_column or "(rows)", f"<- {_source(edge)}", (kind, "" if edge.kind in DIRECT_KINDS else "dim")]

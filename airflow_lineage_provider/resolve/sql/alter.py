@@ -111,6 +111,8 @@ def _change_columns(verb: str, action: Cursor, table: Table, session: Session) -
             table.rename_column(spell(*item.identifier()), None)
     elif verb in ("RENAME", "CHANGE"):
         old = spell(*action.identifier())
+        if action.word == ".":  # a struct's field
+            return
         action.take("TO")
         table.rename_column(old, spell(*action.identifier()))
     else:

@@ -7,7 +7,7 @@ from airflow_lineage_provider.resolve.sql import locations, parsing, writes
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.definitions import read_columns
 from airflow_lineage_provider.resolve.sql.dialects import Word, words
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Relation
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Field, Relation, merge
 from airflow_lineage_provider.resolve.sql.lexer import made
 from airflow_lineage_provider.resolve.sql.session import Session
 from airflow_lineage_provider.resolve.sql.tables import Table
@@ -25,55 +25,47 @@ def create(cursor: Cursor, session: Session) -> None:
         return
     if_missing = cursor.take("IF", "NOT", "EXISTS")
     name = cursor.name()
-    declared, liked = read_columns(Cursor([], cursor.dialect) if cursor.at_query() else cursor.group(), session)
-    options, body = _split_body(cursor)
-    if "RECURSIVE" in head:
-        own = made(f"{name[-1].text}")
-        listed = made(" , ".join(column.name for column in declared if column))
-        body = Cursor(
-            [
-                *made("WITH RECURSIVE"),
-                *own,
-                *made("("),
-                *listed,
-                *made(") AS ("),
-                *body.tokens,
-                *made(") SELECT * FROM"),
-                *own,
-            ],
-            cursor.dialect,
-        )
-    has_rows = not _drop_suffixes(body)
-    result = parsing.trace(body.tokens, session) if body else None
-    extra = _Options(options, session)
-    if result is None and extra.cloned:
-        result = session.read(extra.cloned)
-    is_temporary = bool(head & {"TEMP", "TEMPORARY", "VOLATILE"})
-    if session.dialect.name == "oracle" and "GLOBAL" in head:
-        is_temporary = True
-    table = session.create(name, kind, is_temporary, if_missing)
-    if "REPLACE" in head and table.lifecycle == "CREATE" and not session.catalog.is_read:
+    own_name = cursor.peek(-1)
+    listed = Cursor([], cursor.dialect) if cursor.at_query() else cursor.group()
+    declared, liked = read_columns(listed, session)
+    option_tokens, body = _split_body(cursor)
+    options, has_rows = _Options(option_tokens, session), not _drop_suffixes(body)
+    result = None
+    if body.take("EXECUTE"):
+        body = Cursor(session.prepared.get(body.word, []), cursor.dialect)
+    if body:
+        query = body.tokens
+        if "RECURSIVE" in head and listed.tokens:
+            cte = [own_name, *made("("), *listed.tokens, *made(") AS ("), *query]
+            query = [*made("WITH RECURSIVE"), *cte, *made(") SELECT * FROM"), own_name]
+        result = parsing.trace(query, session, is_view=kind != "TABLE")
+    elif options.cloned:
+        result = session.read(options.cloned)
+    table = session.create(name, kind, bool(head & {"TEMP", "TEMPORARY", "VOLATILE"}), if_missing)
+    if "REPLACE" in head and table.lifecycle == "CREATE" and not session.knows_what_exists:
         table.lifecycle = "OVERWRITE"
-    table.description = extra.comment or table.description
-    model = extra.liked or extra.cloned or liked
-    if result is not None and has_rows:
-        _fill(table, [column for column in declared if column], result, model, session)
+    table.description = options.comment or table.description
+    # A materialized view keeps its query, and is filled from it later.
+    if result and (has_rows or kind != "TABLE"):
+        _fill(table, [column for column in declared if column], result, options.cloned, session)
         return
-    if result is not None:
+    if result:
         declared = declared or [
-            Column(name) if (name := getattr(item, "name", None)) else None for item in result.items
+            Column(item.name) if isinstance(item, Field) and item.name else None for item in result.items
         ]
-    elif extra.liked:
-        declared = [*extra.liked.layout, *declared]
+    elif options.liked:
+        declared = [*options.liked.layout, *declared]
+    _declare(table, declared, options, "EXTERNAL" in head or not (declared or liked), session)
+
+
+def _declare(
+    table: Table, declared: list[Column | None], options: _Options, is_external: bool, session: Session
+) -> None:
     if table.created or not table.columns:
-        known = {column.name for column in declared if column}
-        table.reshape(
-            [*(declared or [None]), *[column for column in extra.partitions if column and column.name not in known]]
-        )
-    is_external = "EXTERNAL" in head or (kind == "TABLE" and not declared and not model)
-    files = [session.read(locations.file_table(each, session)).rows for each in extra.locations if is_external]
-    for rows in files or [CONSTANT]:
-        session.write(table, [], rows)
+        names = {column.name for column in declared if column}
+        table.reshape([*(declared or [None]), *[column for column in options.partitions if column.name not in names]])
+    files = [session.read(locations.file_table(each, session)).rows for each in options.locations if is_external]
+    session.write(table, [], merge(*files))
 
 
 def drop(cursor: Cursor, session: Session) -> None:
@@ -182,7 +174,7 @@ class _Options:
         self.liked: Table | None = None
         self.cloned: Table | None = None
         self.comment: str | None = None
-        self.partitions: list[Column | None] = []
+        self.partitions: list[Column] = []
         self.locations: list[str] = []
         while cursor:
             if cursor.word == "(":

@@ -45,7 +45,7 @@ UNREAD = "_2" + UNKNOWN
 
 
 def is_unknown(text: str) -> bool:
-    return UNKNOWN in text or "***" in text or "${" in text or "{{" in text
+    return UNKNOWN in text or "***" in text or "${" in text or "$(" in text or "{{" in text
 
 
 _FOLD_LOWER = Casing(_as_postgres_stores, str)

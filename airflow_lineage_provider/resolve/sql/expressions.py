@@ -53,6 +53,7 @@ _DATE_PARTS = words(
     "year years quarter month months week weeks day days hour hours minute minutes second seconds millisecond "
     "microsecond nanosecond epoch dow doy isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm dd wk hh mi ss ms"
 )
+_TAKING_ROWS = words("tojson tojsonb rowtojson jsonagg jsonbagg jsonarrayagg tojsonstring jsonformat hstore dot")
 _XML_METHODS = words("value query exist nodes")
 _WITHOUT_SOURCES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier, exp.Var, exp.Star, exp.JSONPath)
 
@@ -95,7 +96,15 @@ def _column(node: exp.Column, scope: Scope) -> Node:
     if isinstance(node.this, exp.Parameter):
         source = scope.source(name_of(node)[:-1]) if node.table else None
         return _by_number(node.this.name, [source] if source else scope.sources) or CONSTANT
-    return scope.column(name_of(node)).node
+    return scope.column(name_of(node), may_be_row=not node.table and _may_be_row(node, scope)).node
+
+
+def _may_be_row(node: exp.Column, scope: Scope) -> bool:
+    user = node.parent
+    while isinstance(user, exp.Order | exp.Limit | exp.Paren):
+        user = user.parent
+    name = function_name(user) if user else ""
+    return name in _TAKING_ROWS or (name == "arrayagg" and scope.dialect.structs)
 
 
 def _parameter(node: Expr, scope: Scope) -> Node:

@@ -72,7 +72,7 @@ class Wildcard(NamedTuple):
 
     @property
     def doubt(self) -> Node:
-        if self.is_file:  # A file has no column edges, so none is missed.
+        if self.is_file:  # No catalog could have listed them.
             return CONSTANT
         return Doubt(f"The columns of {self.owner} are unknown, so * cannot be expanded.")
 

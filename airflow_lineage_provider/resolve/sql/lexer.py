@@ -19,10 +19,11 @@ class Token(NamedTuple):
     end: int
 
 
-_HOLE = r"\$\{[^{}\n]{0,200}\}|\{\{[^{}]{0,500}\}\}|\*\*\*+"
+_HOLE = r"\$\{[^{}\n]{0,200}\}|\$\(\w{1,200}\)|\{\{[^{}]{0,500}\}\}|\*\*\*+"
 _HOLES = re.compile(_HOLE)
 _COMMENT_MARKS = re.compile(r"/\*|\*/")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
+_SYMBOLS = {"percent": "%", "cell": ";"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -45,8 +46,8 @@ def tokenize(text: str, dialect: Dialect, has_parameters: bool = False) -> list[
                 tokens.append(Token("word", found, found.upper(), start, end))
             elif kind == "parameter":
                 tokens.append(Token("word", PARAMETER, PARAMETER, start, end))
-            elif kind == "percent":
-                tokens.append(Token("symbol", "%", "%", start, end))
+            elif kind in _SYMBOLS:
+                tokens.append(Token("symbol", _SYMBOLS[kind], _SYMBOLS[kind], start, end))
             elif kind != "comment":
                 tokens.append(Token(kind, found, "", start, end))
 
@@ -115,7 +116,7 @@ def _pattern(dialect: Dialect, has_parameters: bool) -> re.Pattern[str]:
     letter = r"[^\x00-#%-/:-@\[-^`{-\x7f\s\ufeff\u200b]"
     inner = letter
     if dialect.name in ("tsql", "oracle", "redshift"):
-        inner = f"(?:{letter}|#)"
+        inner = letter.replace("x00-#%", 'x00-"%')
     sigil = {"tsql": "@{0,2}", "mysql": "@{0,2}", "bigquery": "@{0,2}"}.get(dialect.name, "")
     unclosed = f"[{re.escape(dialect.string_quotes + dialect.identifier_quotes)}]"
     if dialect.dollar_quotes:
@@ -125,6 +126,7 @@ def _pattern(dialect: Dialect, has_parameters: bool) -> re.Pattern[str]:
     # Without parameters, `a%s` is a remainder.
     marker = r"%[sd]\b" if has_parameters else r"(?<![\w)])%[sd]\b"
     forms = {
+        "cell": "-- COMMAND -{5,}",  # Between the cells of a Databricks notebook
         "comment": rf"(?:{dialect.line_comment})[^\n\r]*",
         "block": r"/\*",
         "string": "|".join(_strings(dialect)),
@@ -135,7 +137,7 @@ def _pattern(dialect: Dialect, has_parameters: bool) -> re.Pattern[str]:
         "word": f"{sigil}{inner}+",
         "parameter": rf"%\([^()\n]{{1,200}}\)[sd]|\?\d+|{marker}",
         "percent": "%%",
-        "line": r"\\[^\n\r]*",
+        "line": r"(?:\\|:(?i:setvar|connect|on error|r)\s)[^\n\r]*" if dialect.name == "tsql" else r"\\[^\n\r]*",
         "symbol": r"::|:=|=>|<->|->>?|[^\s\ufeff\u200b]",
     }
     choices = "|".join(f"(?P<{kind}>{form})" for kind, form in forms.items())

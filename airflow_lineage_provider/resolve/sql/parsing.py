@@ -45,10 +45,10 @@ _PREFIXES = words("NOT - + ~ ! PRIOR INTERVAL @ <")
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
-def trace(tokens: list[Token], session: Session) -> Relation:
+def trace(tokens: list[Token], session: Session, is_view: bool = False) -> Relation:
     """Run a query or a DML statement against the session, and give the rows that it returns."""
     tree, text = _parse(tokens, session)
-    scope = Scope(Trace(session, text))
+    scope = Scope(Trace(session, text, binds_stars=is_view and session.dialect.is_postgres))
     if isinstance(tree, writes.WRITES):
         return writes.write(tree, scope)
     relation = queries.query(tree, scope)

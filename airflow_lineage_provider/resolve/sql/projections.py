@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql import expressions
+from airflow_lineage_provider.resolve.sql import expressions, table_functions
 from airflow_lineage_provider.resolve.sql.dialects import Word, is_unknown
 from airflow_lineage_provider.resolve.sql.graph import (
     Derived,
     Field,
     Item,
     Node,
+    Relation,
     Wildcard,
     derive,
     member,
@@ -22,6 +24,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
 from airflow_lineage_provider.resolve.sql.scope import Scope, name_of, word_of
 
 Expr = exp.Expression
+_POSTGRES_NAMES = {"groupconcat": "string_agg", "explode": "unnest", "trim": "btrim", "jsonarrayagg": "json_agg"}
 INSERTED = (Word("excluded"),)
 """The name of the row that an upsert tried to insert."""
 
@@ -59,10 +62,11 @@ def expand_star(node: Expr, scope: Scope) -> list[Item]:
             items = source.relation.items
         else:
             items = fields_of((source and source.relation.fallback) or scope.column(name).node)
+    if scope.trace.binds_stars:
+        scope.trace.mentions += Relation(items).nodes()
     args = star.args
     if args.get("ilike"):
-        pattern = re.escape(args["ilike"].name).replace("%", "*").replace("_", "?")
-        items = _only(items, lambda name: _is_like(name.lower(), pattern.replace("\\", "").lower()))
+        items = _only(items, lambda name: _is_like(name.lower(), args["ilike"].name))
     items = without(items, args.get("except_") or [], scope)
     for each in args.get("replace") or ():
         items = _swap(items, each.args["alias"], project(each, scope)[0], scope)
@@ -116,9 +120,7 @@ def _only(items: list[Item], matches: Callable[[str], bool]) -> list[Item]:
 
 
 def _is_like(name: str, pattern: str) -> bool:
-    from fnmatch import fnmatchcase
-
-    return fnmatchcase(name, pattern)
+    return fnmatchcase(name, pattern.lower().replace("[", "[[]").replace("%", "*").replace("_", "?"))
 
 
 def _matching_columns(selector: Expr, scope: Scope) -> list[Item]:
@@ -132,9 +134,7 @@ def _matching_columns(selector: Expr, scope: Scope) -> list[Item]:
 
 def _generated(node: exp.Aliases, scope: Scope) -> list[Item]:
     """`explode(m) AS (k, v)`"""
-    from airflow_lineage_provider.resolve.sql.table_functions import generated_columns
-
-    return generated_columns(node.this, [word_of(each) for each in node.expressions], scope)
+    return table_functions.generated_columns(node.this, [word_of(each) for each in node.expressions], scope)
 
 
 def _implicit_name(node: Expr, scope: Scope) -> Word | None:
@@ -179,4 +179,4 @@ def written_name(node: Expr, scope: Scope) -> str | None:
         return None
     if "start" in node.meta:
         return scope.trace.text[node.meta["start"] : node.meta["end"] + 1]
-    return {"groupconcat": "string_agg", "explode": "unnest", "trim": "btrim"}.get(node.key) or node.sql_name().lower()
+    return _POSTGRES_NAMES.get(node.key) or node.sql_name().lower()

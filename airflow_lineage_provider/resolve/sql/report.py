@@ -110,7 +110,7 @@ class Report:
                     sources[source] = None
                     if column is None and kind in DIRECT_KINDS:
                         kind, masking = "REFERENCE", False
-                    if leaf.column is not None and leaf.table.kind != "FILE":
+                    if leaf.column is not None:
                         edge_target = None if kind == "REFERENCE" else column
                         self.lineage.column_edges.append(
                             ColumnEdge(source, leaf.column, target, edge_target, kind, masking)

@@ -16,6 +16,9 @@ _STATEMENT_OPTIONS = words("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE")
 _BEFORE_QUERY = words("( ) UNION ALL EXCEPT INTERSECT DISTINCT")
 _AFTER_FROM = words("WHERE GROUP HAVING ORDER LIMIT QUALIFY UNION EXCEPT INTERSECT SELECT SET WHEN")
 _TABLE_HINTS = words("NOLOCK TABLOCK TABLOCKX HOLDLOCK UPDLOCK ROWLOCK PAGLOCK XLOCK SERIALIZABLE READPAST INDEX")
+_AFTER_LATERAL_VIEW = _AFTER_FROM | words(
+    "AS LATERAL JOIN LEFT RIGHT FULL INNER CROSS SORT CLUSTER DISTRIBUTE WINDOW INSERT"
+)
 _JOIN_KINDS = words("CROSS NATURAL LEFT RIGHT FULL OUTER SEMI ANTI ASOF ARRAY POSITIONAL")
 
 Rule = Callable[[Cursor, list[Token]], "list[Token] | None"]
@@ -223,14 +226,82 @@ def _method(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     return None
 
 
+def _directory(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Take the file's format out of INSERT OVERWRITE DIRECTORY."""
+    if not output or output[-1].word not in ("OVERWRITE", "LOCAL"):
+        return None
+    options = cursor.until(("SELECT", "WITH", "FROM", "TABLE", "VALUES")).tokens
+    after_path = [token for before, token in zip(options, options[2:], strict=False) if before.word == "PATH"]
+    paths = [token for token in options[:1] + after_path if token.kind == "string"]
+    return made("DIRECTORY") + simplify(paths[:1], cursor.dialect) if paths else None
+
+
+def _lateral_view(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Spark needs no AS before a lateral view's columns."""
+    if not output or output[-1].word != "LATERAL":
+        return None
+    start = cursor.position - 1
+    cursor.until(("(",))
+    cursor.group()
+    if cursor.next().word == "AS" or cursor.peek().kind != "word" or cursor.word in _AFTER_LATERAL_VIEW:
+        return None
+    head = cursor.tokens[start : cursor.position]
+    return [head[0], *simplify(head[1:], cursor.dialect), *made("AS")]
+
+
+def _model(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """A model among the arguments of BigQuery's ML functions"""
+    is_argument = cursor.dialect.name == "bigquery" and output and output[-1].word == "("
+    if not is_argument or not (cursor.peek().kind == "quoted" or cursor.peek(1).word in (".", "-")):
+        return None
+    cursor.name()
+    if len(output) > 3 and output[-3].word == ".":  # The parser wants more than a name for the functions it knows.
+        output[-4:] = [output[-2]._replace(text="ML_" + output[-2].text, start=-1), output[-1]]
+    return made("NULL")
+
+
+def _external_rows(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    name = cursor.peek(-1)
+    return [name, *made("( )")] if cursor.dialect.name == "tsql" and cursor.group() else None
+
+
+def _for_update(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    if cursor.dialect.name != "tsql" or not (cursor.take("UPDATE") or cursor.take("READ", "ONLY")):
+        return None
+    cursor.until((")",))
+    return []
+
+
+def _json_handler(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """`NULL ON ERROR`, `DEFAULT 0 ON EMPTY`"""
+    if cursor.peek(-1).word == "DEFAULT":
+        cursor.next()
+    return [] if cursor.take("ON", "ERROR") or cursor.take("ON", "EMPTY") else None
+
+
+def _substitution(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """SQL*Plus's `&name`"""
+    if cursor.dialect.name != "oracle":
+        return None
+    cursor.take("&")
+    cursor.next()
+    if cursor.peek(1).word == ".":
+        cursor.take(".")
+    return [Token("word", PARAMETER, PARAMETER, -1, -2)]
+
+
 def _table(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     """`TABLE t` is a query."""
     before = output[-1].word if output else "("
     if cursor.dialect.name == "snowflake" and cursor.word == "(" and cursor.peek(2).word == ")":
         return made("IDENTIFIER")
     is_after_target = len(output) > 2 and output[0].word == "INSERT" and before not in ("INTO", "OVERWRITE")
+    if cursor.dialect.name == "bigquery" and before in ("(", ",") and output:  # an argument of a table function
+        start = cursor.position
+        cursor.name()
+        return made("( SELECT * FROM") + cursor.tokens[start : cursor.position] + made(")")
     is_query = cursor.word != "(" and (before in _BEFORE_QUERY or is_after_target)
-    return made("SELECT * FROM") if is_query and cursor.dialect.name != "bigquery" else None
+    return made("SELECT * FROM") if is_query else None
 
 
 def _dropping(*sequence: str, group: bool = False, instead: str = "") -> Rule:
@@ -272,6 +343,18 @@ _RULES: dict[str, Rule] = {
     "LOG": _log_errors,
     "REMOVE": _dropping("DUPLICATES", instead="WHEN NOT MATCHED THEN INSERT ROW"),
     "USING": _using,
+    "DIRECTORY": _directory,
+    "VIEW": _lateral_view,
+    "MODEL": _model,
+    "OPENROWSET": _external_rows,
+    "OPENQUERY": _external_rows,
+    "FOR": _for_update,
+    "IF": _dropping("NOT", "EXISTS"),
+    "BY": _dropping("POSITION", "VALUES", instead="VALUES"),
+    "NULL": _json_handler,
+    "ERROR": _json_handler,
+    "DEFAULT": _json_handler,
+    "&": _substitution,
     "WITH": _with,
     "->": _arrow,
     "->>": _arrow,

@@ -41,6 +41,8 @@ class Trace:
     session: Session
     text: str
     """As the parser saw it."""
+    binds_stars: bool = False
+    """A PostgreSQL view expands its stars when it is made, and then needs each of those columns."""
     mentions: list[Node] = field(default_factory=list)
     """Every table and column that was named, whether or not it reaches the result."""
 
@@ -112,7 +114,7 @@ class Scope:
             scope = scope.parent
         return None
 
-    def column(self, name: Name) -> Field:
+    def column(self, name: Name, may_be_row: bool = False) -> Field:
         """Resolve `column`, `table.column` and their longer forms, which may end in a struct's fields."""
         found, used = None, 1
         for length in range(min(len(name) - 1, 3), 0, -1):
@@ -120,7 +122,7 @@ class Scope:
                 found, used = self._qualified_column(source, name[length]), length + 1
                 break
         if found is None:
-            found = self._unqualified_column(name)
+            found = self._unqualified_column(name, may_be_row)
         self.trace.mentions.append(found.node)
         for word in name[used:]:
             part = self.field(word, CONSTANT)
@@ -149,7 +151,7 @@ class Scope:
             return Field(name, key, Read(source.table, source.table.id, name, None))
         return Field(name, key, Doubt(f"Column {name} was not found in {'.'.join(source.qualifier)}."))
 
-    def _unqualified_column(self, whole_name: Name) -> Field:
+    def _unqualified_column(self, whole_name: Name, may_be_row: bool) -> Field:
         word, dialect = whole_name[0], self.dialect
         name = dialect.columns.spell(*word)
         key, scopes = dialect.columns.key(name), self.chain()
@@ -167,7 +169,9 @@ class Scope:
                 return found
             if dialect.whole_rows and key in scope._by_name:
                 relation = scope._by_name[key][0].relation
-                return Field(name, key, relation.fallback or record_of(relation))
+                # A column is often named like its table, and wins over the row.
+                if may_be_row or relation.fallback or not any(each.relation.wildcards for each in scope.sources):
+                    return Field(name, key, relation.fallback or record_of(relation))
             if not (variable or is_built_in) and (found := scope._unknown_column(name, key, scope.sources)):
                 return found
         if variable or is_built_in:

@@ -89,6 +89,10 @@ class Session:
         message = "".join(char if char.isprintable() else " " for char in message[:_MAX_SUBJECT])
         self.gaps.append(Gap(message, text[:_MAX_SUBJECT] or None, number))
 
+    @property
+    def knows_what_exists(self) -> bool:
+        return self.catalog.is_read and not self.script.catalog_is_later
+
     def attempt(self, action: Callable[[], object]) -> None:
         """A failure costs only this action's lineage."""
         try:
@@ -130,7 +134,7 @@ class Session:
         if self._is_system(parts):
             layout: list[Column | None] = [] if parts[-1].lower() == "dual" else [None]
             return Table((None, None, SYSTEM_TABLE), None, self.dialect.columns, layout)
-        if if_exists and self.catalog.is_read and not self.script.catalog_is_later:
+        if if_exists and self.knows_what_exists and paths[0][0] == self.script.database.name:
             return Table((None, None, parts[-1]), None, self.dialect.columns)
         if len(paths) > 1:
             self.gap(f"Table {parts[-1]} may be in any schema of the search path: {', '.join(self.search_path)}.")

@@ -123,7 +123,8 @@ def _without_semicolons(tokens: list[Token]) -> Iterator[list[Token]]:
             depth -= word in (")", "END")
         else:
             around = padded[index - 1], *padded[index + 1 : index + 4]
-            if index > start and word in _MAY_START and _starts(word, padded[start], seen, *around):
+            is_label = around[1] == ":" and token.kind == "word"
+            if index > start and (is_label or (word in _MAY_START and _starts(word, padded[start], seen, *around))):
                 yield tokens[start:index]
                 start, seen = index, set()
             seen.add(word)
@@ -141,7 +142,7 @@ def _starts(word: str, head: str, seen: set[str], before: str, *after: str) -> b
         return not (awaits_body or is_rule or before in ("THEN", "FOR", "BULK") or after[0] == "JOIN")
     continues = {
         "SELECT": awaits_body
-        or (head in ("CREATE", "ALTER") and "VIEW" in seen)
+        or (head in ("CREATE", "ALTER") and seen & {"VIEW", "TABLE"} and "AS" in seen and "SELECT" not in seen)
         or awaits_rows
         or before in ("UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR"),
         "EXEC": awaits_rows,

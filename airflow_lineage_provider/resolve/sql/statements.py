@@ -22,6 +22,7 @@ _WITHOUT_LINEAGE = words(
     "DENY DESC DESCRIBE DETACH DISCARD FLUSH FSCK GET GOTO GRANT INSTALL INVALIDATE ITERATE KILL LEAVE LIST LISTEN "
     "LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PROMPT PURGE QUIT RAISE RAISERROR REASSIGN REINDEX RELEASE "
     "REM REMARK REMOVE REORG REPAIR RESIGNAL REVOKE RM SAVE SAVEPOINT SECURITY SHOW SIGNAL SPOOL START SUMMARIZE "
+    "BACKUP DISABLE ENABLE HELP RECONFIGURE REVERT "
     "THROW UNCACHE UNDROP UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER ADD"
 )
 _SUBSTITUTION = re.compile(r"\$\{(?:(?:hiveconf|hivevar|spark|sparkconf|var):)?([\w.]+)\}")
@@ -69,6 +70,8 @@ def _run(cursor: Cursor, session: Session) -> None:
         cursor.take_any(("INSERT", "INTO"))
         session.write(session.find(cursor.name()), [], UNSEEN)
         _call(cursor, session)
+    elif cursor.take("REPLACE", "TABLE"):
+        ddl.create(Cursor(made("OR REPLACE TABLE") + cursor.rest().tokens, cursor.dialect), session)
     elif word in _QUERIES:
         procedural.run_query(cursor, session)
     elif word in _HANDLERS:
@@ -168,7 +171,7 @@ def _cache(cursor: Cursor, session: Session) -> None:
 
 
 def _client_command(line: str, session: Session) -> None:
-    """A backslash command of psql."""
+    """A command of psql or of sqlcmd."""
     cursor = Cursor(tokenize(line, session.dialect), session.dialect)
     command = cursor.next().word
     if command == "COPY":
@@ -176,8 +179,8 @@ def _client_command(line: str, session: Session) -> None:
     elif command in ("C", "CONNECT") and cursor:
         name = line.split()[1].strip("\"';")
         session.database = name if re.fullmatch(r"\w[\w-]*", name) else None
-    elif command in ("I", "IR", "INCLUDE", "INCLUDE_RELATIVE", "GEXEC", "!"):
-        raise Unreadable(f"psql's \\{command.lower()} runs statements that are not in the text.")
+    elif command in ("I", "IR", "INCLUDE", "INCLUDE_RELATIVE", "GEXEC", "!") or (command == "R" and cursor):
+        raise Unreadable(f"The client's command \\{command.lower()} runs statements that are not in the text.")
 
 
 _HANDLERS: dict[str, Callable[[Cursor, Session], None]] = {

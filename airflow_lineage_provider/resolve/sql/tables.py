@@ -171,3 +171,7 @@ def _written(content: dict[str | None, Node], unknown: list[list[Wildcard]], nam
     if key in content:
         return content[key]
     return merge(*[found.node for wildcards in unknown if (found := ask(wildcards, name, key))])
+
+
+def layout_of(items: list[Item]) -> list[Column | None]:
+    return [Column(item.name) if isinstance(item, Field) and item.name else None for item in items] or [None]

@@ -1,15 +1,15 @@
-"""COPY, UNLOAD, LOAD and EXPORT: rows that move between tables and files. A file has no column edges."""
+"""COPY, UNLOAD, LOAD and EXPORT: rows that move between tables and files."""
 
 from __future__ import annotations
 
 from airflow_lineage_provider.resolve.sql import locations, parsing
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN
-from airflow_lineage_provider.resolve.sql.graph import UNSEEN, Node, Relation, derive, merge
+from airflow_lineage_provider.resolve.sql.graph import UNSEEN, Field, Node, Relation, derive, merge
 from airflow_lineage_provider.resolve.sql.lexer import made, tokenize
 from airflow_lineage_provider.resolve.sql.limits import Unreadable
 from airflow_lineage_provider.resolve.sql.session import Session
-from airflow_lineage_provider.resolve.sql.tables import Table
+from airflow_lineage_provider.resolve.sql.tables import Table, layout_of
 
 
 def copy(cursor: Cursor, session: Session) -> None:
@@ -100,7 +100,10 @@ def put(cursor: Cursor, session: Session) -> None:
 
 def export(result: Relation, location: str | None, session: Session) -> None:
     file = locations.file_table(location or UNKNOWN, session)
-    session.write(file, [], merge(result.rows, derive("REFERENCE", result.nodes())))
+    file.reshape(layout_of(result.items))
+    # A file needs no names for its columns, so a missing one is no gap.
+    named = [item for item in result.items if not isinstance(item, Field) or item.name]
+    session.write(file, named, merge(result.rows, derive("REFERENCE", result.nodes())))
     session.counted = file
 
 

@@ -66,7 +66,7 @@ def write_definition(view: Table, definition: str, session: Session) -> None:
     if not session.dialect.is_postgres and view.path[1]:
         session.database, session.search_path = view.path[0], [view.path[1]]
     try:
-        result = parsing.trace(query.tokens, session)
+        result = parsing.trace(query.tokens, session, is_view=True)
     finally:
         session.database, session.search_path = outer
     items = writes.fill(view, [], result, session) if view.columns else writes.by_name(view, result)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from airflow_lineage_provider.model import Column
 from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.graph import (
@@ -21,7 +20,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
 from airflow_lineage_provider.resolve.sql.limits import Unreadable
 from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
 from airflow_lineage_provider.resolve.sql.session import Session
-from airflow_lineage_provider.resolve.sql.tables import Table
+from airflow_lineage_provider.resolve.sql.tables import Table, layout_of
 
 Expr = exp.Expression
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
@@ -85,7 +84,7 @@ def define(table: Table, names: list[Word], result: Relation, session: Session) 
         items = [*fill(table, names, result, session), *rest]
     items = [table.field_for(item.name, item.node) if isinstance(item, Field) and item.name else item for item in items]
     if table.created or not table.columns:
-        table.reshape([Column(item.name) if isinstance(item, Field) and item.name else None for item in items])
+        table.reshape(layout_of(items))
     session.write(table, items, result.rows)
     session.counted = table if table.kind != "VIEW" else None
 
@@ -257,7 +256,7 @@ class _Change:
         if self.scope.dialect.name in ("mysql", "oracle"):  # There, PARTITION names partitions.
             dynamic = []
         if table.kind == "FILE":
-            items = []
+            items = [item for item in result.items if not isinstance(item, Field) or item.name]
         elif node.args.get("by_name"):
             items = by_name(table, result)
         else:

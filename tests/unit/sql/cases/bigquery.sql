@@ -80,7 +80,8 @@ CREATE TABLE n AS SELECT f(x) v FROM a
 
 -- case: EXPORT DATA and LOAD DATA
 -- reads: a, gs://in/t
--- writes: gs://out/a, t
+-- writes: t
+-- expect: gs://out/a.x <- a.x
 EXPORT DATA OPTIONS (uri = 'gs://out/a/*.csv', format = 'CSV') AS SELECT x FROM a;
 LOAD DATA OVERWRITE t FROM FILES (format = 'CSV', uris = ['gs://in/t/*.csv'])
 
@@ -113,3 +114,9 @@ CREATE TABLE N AS SELECT X, Q.y AS Up FROM a q; SELECT 1 FROM A
 -- case: INFORMATION_SCHEMA is no dataset
 -- writes: n
 CREATE TABLE n AS SELECT j.job_id FROM `region-us`.INFORMATION_SCHEMA.JOBS j, s.INFORMATION_SCHEMA.TABLES, s.__TABLES__
+
+-- case: a model's input is read
+-- reads: a
+-- writes: n
+-- gap: table function
+CREATE TABLE n AS SELECT predicted FROM ML.PREDICT(MODEL `s.m`, TABLE s.a)

@@ -24,7 +24,8 @@ LATERAL VIEW explode(user) m AS k, v LATERAL VIEW json_tuple(id, 'f') j AS f
 -- case: an external table, LOAD DATA and a directory
 -- dialect: hive
 -- reads: s3://in/e, hdfs://nn:8020/in/t, a
--- writes: e, t, s3://out/a
+-- writes: e, t
+-- expect: s3://out/a.x <- a.x
 CREATE EXTERNAL TABLE e (v MAP<STRING, INT>) PARTITIONED BY (d STRING) ROW FORMAT DELIMITED STORED AS TEXTFILE LOCATION 's3a://in/e/';
 LOAD DATA INPATH 'hdfs://nn:8020/in/t' OVERWRITE INTO TABLE t; MSCK REPAIR TABLE e;
 INSERT OVERWRITE DIRECTORY 's3://out/a' STORED AS PARQUET SELECT x FROM a
@@ -54,8 +55,7 @@ CREATE TABLE n AS SELECT stack(2, 'x', x, 'y', y) AS (name, v) FROM a; CREATE TA
 CREATE TABLE n AS SELECT r.u FROM (SELECT named_struct('u', x, 'v', y) r FROM a)
 
 -- case: a path is queried
--- reads: s3://in/d
--- writes: t
+-- expect: t.p <- s3://in/d.v
 INSERT INTO t (p) SELECT v FROM parquet.`s3://in/d/`
 
 -- case: PIVOT
@@ -97,7 +97,8 @@ INSERT INTO s.t SELECT id, x, z FROM s.a JOIN b USING (id)
 -- case: Athena's UNLOAD and Hive-style DDL
 -- dialect: athena
 -- reads: a, s3://in/e
--- writes: s3://out/a, e
+-- writes: e
+-- expect: s3://out/a.x <- a.x
 UNLOAD (SELECT x FROM "a") TO 's3://out/a/' WITH (format = 'PARQUET');
 CREATE EXTERNAL TABLE IF NOT EXISTS `s`.`e` (`v` string) LOCATION 's3://in/e/'; ALTER TABLE e ADD PARTITION (d = '1')
 
@@ -110,12 +111,23 @@ INSERT INTO t BY NAME SELECT x AS q, * EXCLUDE (x, y) FROM a
 -- case: DuckDB's files
 -- dialect: duckdb
 -- reads: s3://in/p, file:///in/a.csv, a
--- writes: t, file:///out/a.parquet
+-- expect: t.p <- s3://in/p.v; file:///out/a.parquet.x <- a.x
 INSERT INTO t (p) SELECT v FROM read_parquet('s3://in/p/*.parquet'); INSERT INTO t SELECT * FROM '/in/a.csv';
-COPY (FROM a) TO '/out/a.parquet' (FORMAT parquet)
+COPY (FROM a SELECT x) TO '/out/a.parquet' (FORMAT parquet)
 
 -- case: DuckDB's UNPIVOT statement and list comprehension
 -- dialect: duckdb
 -- expect: n.id <- a.id; n.val <- a.x, a.y; m.l <- ev.items; m.u <- ev.user
 CREATE TABLE n AS UNPIVOT a ON x, y INTO NAME k VALUE val;
 CREATE TABLE m AS SELECT [i + 1 FOR i IN items] l, user.lower() u FROM ev
+
+-- case: a notebook's cells, and REPLACE TABLE
+-- dialect: databricks
+-- expect: n.x <- a.x; t.p <- b.z
+REPLACE TABLE n AS SELECT x FROM a
+-- COMMAND ----------
+INSERT INTO t (p) SELECT z FROM b
+
+-- case: a directory with options, and a lateral view without AS
+-- expect: s3://out/d.i <- ev.items
+INSERT OVERWRITE DIRECTORY USING parquet OPTIONS (path = 's3://out/d') SELECT i FROM ev LATERAL VIEW explode(items) e i

@@ -44,7 +44,8 @@ CREATE TABLE n AS SELECT CONCAT(x, "y", 'it\'s; ', 1--1) v FROM s.a /*!50100 ; *
 
 -- case: files
 -- reads: file:///in/t.csv, a
--- writes: t, file:///out/a.csv
+-- writes: t
+-- expect: file:///out/a.csv.x <- a.x
 LOAD DATA LOCAL INFILE '/in/t.csv' REPLACE INTO TABLE t FIELDS TERMINATED BY ',' (id, @v) SET p = @v;
 SELECT x INTO OUTFILE '/out/a.csv' FIELDS TERMINATED BY ',' FROM a
 
@@ -62,7 +63,7 @@ SELECT * FROM b, dual
 -- case: GROUP_CONCAT and JSON_TABLE
 -- expect: n.l <- a.x; n.v <- a.y
 CREATE TABLE n AS SELECT GROUP_CONCAT(DISTINCT x ORDER BY id SEPARATOR ',') l, j.v
-FROM a, JSON_TABLE(y, '$[*]' COLUMNS (v INT PATH '$')) j GROUP BY j.v WITH ROLLUP
+FROM a, JSON_TABLE(y, '$[*]' COLUMNS (v INT PATH '$' DEFAULT '0' ON EMPTY NULL ON ERROR)) j GROUP BY j.v WITH ROLLUP
 
 -- case: a column is added in the middle
 -- expect: t.id <- a.id; t.k <- a.x; t.r <- a.y

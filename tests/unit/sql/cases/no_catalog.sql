@@ -71,6 +71,11 @@ CREATE TABLE n AS SELECT k FROM a AS r (k)
 -- reads: t
 MERGE INTO t USING a ON t.id = a.id WHEN NOT MATCHED THEN INSERT (p) VALUES (x)
 
+-- case: a column that is named like its table is no row
+-- expect: n.total <- revenue.revenue; m.id <- a.id
+-- gap: * cannot be expanded
+CREATE TABLE n AS SELECT sum(revenue) AS total FROM revenue; CREATE TABLE m AS SELECT id, to_jsonb(a) AS doc FROM a
+
 -- case: f1 CTEs appear nowhere
 -- dialect: bigquery
 -- expect: mart.daily.shop <- raw.sales.shop
@@ -95,7 +100,7 @@ INSERT INTO slim SELECT q.* FROM (SELECT id, city FROM people) q
 -- case: f4 unloading to a bucket and to a stage
 -- dialect: snowflake
 -- reads: shop.pub.orders
--- writes: s3://exports/eu, @stage/eu
+-- expect: s3://exports/eu.id <- shop.pub.orders.id; @stage/eu.id <- shop.pub.orders.id
 COPY INTO 's3://exports/eu/' FROM (SELECT id FROM shop.pub.orders WHERE eu);
 COPY INTO @stage/eu/ FROM (SELECT id FROM shop.pub.orders WHERE eu)
 

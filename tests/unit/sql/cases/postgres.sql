@@ -264,8 +264,9 @@ PREPARE unused AS DELETE FROM b; EXECUTE fill (1); DEALLOCATE fill
 EXPLAIN DELETE FROM b; EXPLAIN (ANALYZE, BUFFERS) INSERT INTO t (p) SELECT x FROM a
 
 -- case: COPY in each direction
--- reads: a, b, file:///in/t.csv
--- writes: t, file:///out/a.csv, file:///out/q.csv
+-- expect: file:///out/a.csv.x <- a.x; file:///out/a.csv.y <- a.y; file:///out/q.csv.z <- b.z
+-- reads: file:///in/t.csv
+-- writes: t
 COPY a (x, y) TO '/out/a.csv' CSV; COPY (SELECT z FROM b) TO '/out/q.csv' WITH (FORMAT csv);
 COPY t FROM '/in/t.csv' WHERE id > 0; COPY a TO STDOUT
 

@@ -23,8 +23,7 @@ MERGE INTO t USING a ON t.id = a.id REMOVE DUPLICATES
 CREATE TABLE n AS SELECT e.doc.address.city, i.sku, v FROM ev e, e.doc.items i AT pos, UNPIVOT e.doc AS v AT k
 
 -- case: UNLOAD with escaped and dollar quotes
--- reads: a, b
--- writes: s3://out/a_, s3://out/b
+-- expect: s3://out/a_.x <- a.x; s3://out/b.z <- b.z
 UNLOAD ('SELECT x FROM a WHERE y = \'u\'') TO 's3://out/a_' CREDENTIALS '***';
 UNLOAD ($$ SELECT z FROM b WHERE z = 'u'; $$) TO 's3://out/b/' IAM_ROLE default
 

@@ -108,3 +108,11 @@ BULK INSERT t FROM 'C:\in\t.csv' WITH (FIRSTROW = 2)
 -- spelling: exact
 -- expect: t.p <- a.x
 INSERT INTO [DB].[S].[T] WITH (TABLOCK) ([P]) SELECT [X] FROM S.A
+
+-- case: sqlcmd's variables, labels and OPENROWSET
+-- writes: t
+-- gap: holds a variable
+-- gap: table function
+:setvar source a
+INSERT INTO t (p) SELECT x FROM s.$(source)
+again: INSERT INTO t (p) SELECT r.v FROM OPENROWSET(BULK 'a.csv', SINGLE_CLOB) r
