@@ -69,7 +69,7 @@ def answer(args: argparse.Namespace, question: Callable[[Graph, argparse.Namespa
 def report_miss(args: argparse.Namespace, miss: NotFound) -> int:
     if getattr(args, "json", False):
         print_json({"error": miss.message, "suggestions": miss.choices})
-    print(*map(printable, [f"airflow-lineage: {miss.message}", *miss.choices]), sep="\n  ", file=sys.stderr)
+    print("airflow-lineage:", "\n  ".join(map(printable, miss.lines)), file=sys.stderr)
     return EXIT_AMBIGUOUS if isinstance(miss, Ambiguous) else EXIT_NO_MATCH
 
 

@@ -25,8 +25,6 @@ from airflow_lineage_provider.store.questions.lateness import span
 from airflow_lineage_provider.store.questions.names import Ambiguous, NotFound
 from airflow_lineage_provider.store.tables import runs
 
-_MAX_CHOICES = 20
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -79,7 +77,7 @@ def _find(graph: Graph, any_id: str) -> Run:
     # Some producers rename a job during its run.
     if len({each.run_id for each in found}) > 1:
         jobs = graph.jobs(each.job_id for each in found)
-        choices = [f"{each.run_id}  {jobs[each.job_id].name}  {each.state}" for each in found[:_MAX_CHOICES]]
+        choices = [f"{each.run_id}  {jobs[each.job_id].name}  {each.state}" for each in found]
         raise Ambiguous(f"{any_id} belongs to {count(len(found), 'run')}. Ask for one by its own id:", choices)
     return found[0]
 

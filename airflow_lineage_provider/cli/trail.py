@@ -37,7 +37,7 @@ def print_trail(graph: Graph, args: argparse.Namespace, direction: Direction) ->
     if args.json:
         print_json(_as_json(found))
     else:
-        _print_text(graph, found, args.depth)
+        _print_text(found, args.depth)
     return bool(found.datasets or found.jobs)
 
 
@@ -90,7 +90,7 @@ def _branches(trace: Trace) -> defaultdict[Node, list[Link]]:
     return below
 
 
-def _print_text(graph: Graph, found: Reach, depth: int | None) -> None:
+def _print_text(found: Reach, depth: int | None) -> None:
     names, root = labels(found.names), found.root
     is_downstream = found.trace.direction == "downstream"
     namespace = found.names[root.dataset].namespace
@@ -112,12 +112,12 @@ def _print_text(graph: Graph, found: Reach, depth: int | None) -> None:
     if owned:
         say()
         terminal.table(owned, ("Dataset", "Owners"))
-    _print_notes(graph, found)
+    _print_notes(found)
 
 
-def _print_notes(graph: Graph, found: Reach) -> None:
+def _print_notes(found: Reach) -> None:
     notes = []
-    if found.root.column and found.root.column not in graph.columns(found.root.dataset):
+    if not found.is_root_known:
         notes.append(f"No run has reported a column {found.root.column} in this dataset; check the spelling.")
     if found.writers:
         notes.append(f"The dataset is written by {listing([job.name for job in found.writers])}.")
@@ -136,7 +136,7 @@ def gaps_warning(jobs: list[Job]) -> str:
 def _as_json(found: Reach) -> Json:
     names, trace = found.names, found.trace
     return {
-        "root": node_json(found.root, names),
+        "root": node_json(found.root, names) | {"known": found.is_root_known},
         "direction": trace.direction,
         "datasets": [
             node_json(Node(key), names) | {"certainty": CERTAINTIES[grade], "owners": found.dataset_owners[key]}

@@ -69,6 +69,8 @@ class _Report:
             say(
                 name, f" was last written {self._when(found.last_write.ended)} by {self._job(found.last_write.job_id)}."
             )
+        elif self.graph.about([found.dataset_id])[found.dataset_id].kind == "VIEW":
+            say(name, " is a view: it is as fresh as its sources.")
         else:
             say(name, " has not been written by any successful run in the store.")
         say()

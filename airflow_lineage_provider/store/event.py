@@ -23,6 +23,7 @@ MAX_RUN_ID_LENGTH = 255
 
 # In the order in which they count where two of a run have the same time.
 RUN_TYPES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
+PROGRESS_TYPES = ("RUNNING", "OTHER")
 JOB_EVENT = "JOB"
 DATASET_EVENT = "DATASET"
 

@@ -23,6 +23,13 @@ Direction = Literal["upstream", "downstream"]
 ROLES: dict[Direction, tuple[Role, ...]] = {"upstream": ("output", "view"), "downstream": ("input", "base")}
 """The roles that a dataset has in the shapes that lie in each direction from it."""
 
+_ours, _theirs = tables.paths.alias("ours"), tables.paths.alias("theirs")
+_OVERLAPPING = (
+    select(_ours.c.dataset_id, _theirs.c.dataset_id)
+    .where(among(_ours.c.dataset_id), _theirs.c.path_id == _ours.c.path_id, _theirs.c.dataset_id != _ours.c.dataset_id)
+    .where(_theirs.c.is_own >= 1 - _ours.c.is_own)  # so that a file does not find its siblings
+    .distinct()
+)
 _decode_shape = msgspec.json.Decoder(Shape).decode
 _decode_profile = msgspec.json.Decoder(JobProfile).decode
 
@@ -60,6 +67,7 @@ class Graph:
         self._shapes: dict[int, Shape] = {}
         self._uses: dict[int, list[Use]] = {}
         self._hidden_uses: dict[int, list[Use]] = {}
+        self._overlapping: dict[int, list[int]] = {}
         self._past_shapes: dict[int, set[int]] = {}
         uses = tables.uses
         self._uses_query = self.select_shapes(uses.c.dataset_id, uses.c.role).where(
@@ -210,6 +218,14 @@ class Graph:
         for name in names:
             spellings.setdefault(name.lower(), name)
         return list(spellings.values())
+
+    def overlapping(self, dataset_ids: Collection[int]) -> dict[int, list[int]]:
+        """For files and folders: the folders above each and the paths within it. They may be hidden or out of use."""
+        if unknown := set(dataset_ids) - self._overlapping.keys():
+            self._overlapping |= {key: [] for key in unknown}
+            for key, other in sorted(map(tuple, self.rows(_OVERLAPPING, unknown))):
+                self._overlapping[key].append(other)
+        return {key: self._overlapping[key] for key in dataset_ids}
 
     def namesakes(self, dataset_ids: Iterable[int]) -> dict[int, set[int]]:
         """The other names under which jobs use the same data, as a Hive table and its folder."""

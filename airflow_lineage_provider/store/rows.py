@@ -12,6 +12,7 @@ from airflow_lineage_provider.store import loose, tables
 from airflow_lineage_provider.store.fold import FoldedRun, checks_of
 from airflow_lineage_provider.store.ids import digest, id_of, leaf_of
 from airflow_lineage_provider.store.in_force import place_of, standing_of
+from airflow_lineage_provider.store.paths import path_ids
 from airflow_lineage_provider.store.schema import schema_in
 from airflow_lineage_provider.store.shape import Shape, shape_of
 
@@ -48,6 +49,10 @@ class Rows:
     def dataset_row(self, dataset_id: int) -> Row:
         name = self._names[dataset_id]
         return _name_columns(name) | {"leaf_id": id_of(leaf_of(name.name))}
+
+    def path_rows(self, dataset_id: int) -> list[Row]:
+        ids = path_ids(self._names[dataset_id])
+        return [{"dataset_id": dataset_id, "path_id": each, "is_own": int(each == ids[0])} for each in ids]
 
     def _add_run(self, run: FoldedRun) -> None:
         shape, names = shape_of(run)

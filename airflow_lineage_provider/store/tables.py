@@ -107,6 +107,16 @@ datasets = Table(
     Index("lineage_datasets_leaf", "leaf_id"),
 )
 
+# For each file or folder: its own path, and each folder above it.
+paths = Table(
+    "lineage_paths",
+    metadata,
+    Column("dataset_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("path_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("is_own", Integer),  # 0 or 1
+    Index("lineage_paths_path", "path_id", "is_own"),
+)
+
 # One row for each dataset that a run read or wrote.
 sightings = Table(
     "lineage_sightings",

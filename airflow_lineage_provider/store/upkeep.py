@@ -10,12 +10,33 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_provider.store import writer
 from airflow_lineage_provider.store.database import Database, among, change_among, rows_among
+from airflow_lineage_provider.store.event import PROGRESS_TYPES
 from airflow_lineage_provider.store.in_force import runs_in_force
-from airflow_lineage_provider.store.tables import datasets, events, jobs, metadata, runs, schemas, sightings, uses
+from airflow_lineage_provider.store.tables import (
+    datasets,
+    events,
+    jobs,
+    metadata,
+    paths,
+    runs,
+    schemas,
+    sightings,
+    uses,
+)
 
 _JOBS_PER_TURN = 100
 _RUNS_PER_TURN = 5000
 _RUNS_PER_PAGE = 500
+
+# Not a DAG that a task triggered, nor all runs of a job that other tasks may start too.
+_parent = jobs.alias("parent")
+_JOBS_WITHIN = select(jobs.c.id).where(
+    among(jobs.c.parent_id),
+    _parent.c.id == jobs.c.parent_id,
+    jobs.c.kind != "DAG",
+    func.substr(jobs.c.name, 1, func.length(_parent.c.name) + 1) == _parent.c.name + ".",
+)
+_RUNS_WITHIN = select(runs.c.id).where(among(runs.c.parent_key), jobs.c.id == runs.c.job_id, jobs.c.kind != "DAG")
 
 
 class Erased(NamedTuple):
@@ -38,10 +59,23 @@ def prune(database: Database, cutoff: int) -> int:
         pruned += len(expired[:_RUNS_PER_TURN])
         if len(expired) <= _RUNS_PER_TURN:
             del waiting[-_JOBS_PER_TURN:]
-    if pruned:
-        with database.writing() as connection:
+    with database.writing() as connection:
+        _thin_streams(connection, cutoff)
+        if pruned:
             _drop_unused_names(connection)
     return pruned
+
+
+def _thin_streams(connection: Connection, cutoff: int) -> None:
+    """A run that never ends would keep every report of its progress, of which only the latest count."""
+    is_old_progress = events.c.type.in_(PROGRESS_TYPES) & (events.c.at < cutoff)
+    streams = select(events.c.run_key).where(is_old_progress).group_by(events.c.run_key)
+    for run_key in connection.execute(streams.having(func.count() > writer.MAX_PROGRESS_EVENTS)).scalars().all():
+        old = select(events.c.digest).where(events.c.run_key == run_key, is_old_progress)
+        spare = old.order_by(events.c.at.desc(), events.c.digest.desc()).offset(writer.MAX_PROGRESS_EVENTS)
+        connection.execute(
+            events.delete().where(events.c.run_key == run_key, events.c.digest.in_(spare.correlate(None)))
+        )
 
 
 def _expired_runs(connection: Connection, job_ids: list[int], cutoff: int) -> list[int]:
@@ -69,9 +103,9 @@ def _expired_runs(connection: Connection, job_ids: list[int], cutoff: int) -> li
 
 def purge(database: Database, job_ids: Collection[int], run_keys: Collection[int], dry_run: bool) -> Erased:
     with database.reading() if dry_run else database.writing() as connection:
-        family = _with_descendants(connection, jobs.c.parent_id, job_ids)
+        family = _with_descendants(connection, _JOBS_WITHIN, job_ids)
         of_jobs = rows_among(connection, select(runs.c.id).where(among(runs.c.job_id)), family)
-        doomed = _with_descendants(connection, runs.c.parent_key, {*run_keys, *(run.id for run in of_jobs)})
+        doomed = _with_descendants(connection, _RUNS_WITHIN, {*run_keys, *(run.id for run in of_jobs)})
         owners = select(jobs.c.id, jobs.c.name).join_from(runs, jobs, jobs.c.id == runs.c.job_id)
         found = rows_among(connection, owners.where(among(runs.c.id)), doomed)
         names = {job.id: job.name for job in found}
@@ -86,9 +120,8 @@ def purge(database: Database, job_ids: Collection[int], run_keys: Collection[int
     return Erased(sorted(names.values()), len(found), sum(count for (count,) in counts))
 
 
-def _with_descendants(connection: Connection, parent: Any, ids: Collection[int]) -> set[int]:
+def _with_descendants(connection: Connection, children: Any, ids: Collection[int]) -> set[int]:
     family, level = set(ids), set(ids)
-    children = select(parent.table.c.id).where(among(parent))
     while level := {row.id for row in rows_among(connection, children, level)} - family:
         family |= level
     return family
@@ -108,7 +141,8 @@ def _delete_runs(connection: Connection, run_keys: Collection[int]) -> None:
 
 
 def _drop_unused_names(connection: Connection) -> None:
-    connection.execute(datasets.delete().where(~exists().where(uses.c.dataset_id == datasets.c.id)))
+    for column in (datasets.c.id, paths.c.dataset_id):
+        connection.execute(column.table.delete().where(~exists().where(uses.c.dataset_id == column)))
     seen = select(sightings.c.schema_id).where(sightings.c.schema_id.isnot(None))
     unused = connection.execute(select(schemas.c.id).except_(seen)).scalars().all()
     change_among(connection, schemas.delete().where(among(schemas.c.id)), unused)

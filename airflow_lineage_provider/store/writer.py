@@ -11,7 +11,7 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_provider.store import tables
 from airflow_lineage_provider.store.database import among, change_among, insert, rows_among
-from airflow_lineage_provider.store.event import Event, stored_event
+from airflow_lineage_provider.store.event import PROGRESS_TYPES, Event, stored_event
 from airflow_lineage_provider.store.fold import FoldedRun, fold
 from airflow_lineage_provider.store.in_force import runs_in_force
 from airflow_lineage_provider.store.rows import Rows, index_rows, job_row
@@ -64,8 +64,8 @@ def _load(connection: Connection, heads: list[Any]) -> dict[int, list[Event]]:
 def _counted(group: list[Any]) -> list[Any]:
     if len(group) <= MAX_PROGRESS_EVENTS:
         return group
-    progress = sorted((each for each in group if each.type in ("RUNNING", "OTHER")), key=lambda e: (e.at, e.digest))
-    return [each for each in group if each.type not in ("RUNNING", "OTHER")] + progress[-MAX_PROGRESS_EVENTS:]
+    progress = sorted((each for each in group if each.type in PROGRESS_TYPES), key=lambda e: (e.at, e.digest))
+    return [each for each in group if each.type not in PROGRESS_TYPES] + progress[-MAX_PROGRESS_EVENTS:]
 
 
 def forget_runs(connection: Connection, run_keys: Collection[int]) -> set[int]:
@@ -100,7 +100,9 @@ def derive(connection: Connection, folded: list[FoldedRun]) -> None:
     for table, added in index_rows({key: rows.shapes[key] for key in new_shapes}).items():
         insert(connection, table, added)
     named = {row_id for key in new_shapes for row_id, _ in rows.shapes[key].uses()}
-    insert(connection, tables.datasets, [rows.dataset_row(key) for key in _missing(connection, tables.datasets, named)])
+    new_datasets = _missing(connection, tables.datasets, named)
+    insert(connection, tables.datasets, [rows.dataset_row(key) for key in new_datasets])
+    insert(connection, tables.paths, [row for key in new_datasets for row in rows.path_rows(key)])
     _mark_current(connection, job_ids, current)
 
 

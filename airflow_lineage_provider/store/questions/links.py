@@ -53,6 +53,7 @@ REASONS = {
     "ALIAS": "same data",
     "UNKNOWN_SOURCES": "sources unknown",
     "NO_COLUMNS": "no column lineage",
+    "FOLDER": "overlapping path",
     "NAMED": "named in its SQL",
     "GAPS": "lineage has gaps",
 }

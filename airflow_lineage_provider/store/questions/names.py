@@ -15,28 +15,26 @@ from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.ids import id_of, leaf_of
+from airflow_lineage_provider.store.paths import is_path
 from airflow_lineage_provider.store.questions.history import schema_of
 from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.search import search
 from airflow_lineage_provider.store.tables import datasets, jobs
 
-_PATH_SCHEMES = {"s3", "gs", "abfss", "wasbs", "hdfs", "file", "sftp", "ftp", "http", "https"}
-_MAX_CHOICES = 10
+_MAX_CHOICES = 15
 _MAX_NESTING = 4
 
 
 class NotFound(LineageError):
     def __init__(self, message: str, choices: list[str]) -> None:
-        super().__init__("\n  ".join([message, *choices]))
         self.message, self.choices = message, choices
+        rest = len(choices) - _MAX_CHOICES
+        self.lines = [message, *choices[:_MAX_CHOICES], *([f"... and {rest:,} more"] if rest > 0 else [])]
+        super().__init__("\n  ".join(self.lines))
 
 
 class Ambiguous(NotFound):
     """The name fits several things."""
-
-
-def is_path(name: DatasetId) -> bool:
-    return "/" in name.name or name.namespace.partition(":")[0] in _PATH_SCHEMES
 
 
 def labels(names: dict[int, DatasetId]) -> dict[int, str]:
@@ -68,13 +66,13 @@ def find_node(graph: Graph, text: str) -> Node:
     if nodes:
         names = labels(graph.datasets(node.dataset for node in nodes))
         choices = sorted(label_of(node, names) for node in nodes)
-        raise Ambiguous(f"{text} fits {len(nodes)} names. Use one of these, or enough of its end:", _some(choices))
+        raise Ambiguous(f"{text} fits {len(nodes)} names. Use one of these, or enough of its end:", choices)
     if matches:
         key, column = matches[0]
         columns, name = graph.columns(key), graph.datasets([key])[key].name
         close = _closest(column, columns)
         question = "Did you mean:" if close else "Its columns are:"
-        raise NotFound(f"{name} has no column {column}. {question}", _some([f"{name}.{c}" for c in close or columns]))
+        raise NotFound(f"{name} has no column {column}. {question}", [f"{name}.{c}" for c in close or columns])
     raise not_found(graph, f"No dataset or column is named {text}.", suggest_datasets(graph, text))
 
 
@@ -93,7 +91,7 @@ def find_job(graph: Graph, text: str) -> Job:
     if len(found) == 1:
         return found[0]
     if found:
-        choices = _some(sorted(f"{job.namespace}:{job.name}" for job in found))
+        choices = sorted(f"{job.namespace}:{job.name}" for job in found)
         raise Ambiguous(f"{text} fits {len(found)} jobs. Use one of these:", choices)
     known = [row.name for row in graph.rows(select(jobs.c.name).where(graph.is_visible))]
     raise not_found(graph, f"No job is named {text}.", _closest(text, known))
@@ -169,8 +167,3 @@ def not_found(
     if graph.is_empty():
         advice = "The store is empty: no run has reported yet."
     return NotFound(f"{message} {'Did you mean:' if close else advice}", close)
-
-
-def _some(choices: list[str]) -> list[str]:
-    rest = len(choices) - _MAX_CHOICES
-    return choices[:_MAX_CHOICES] + ([f"... and {rest} more"] if rest > 0 else [])

@@ -12,6 +12,8 @@ from airflow_lineage_provider.store.questions.trace import Reached, Trace, Trace
 
 class Reach(NamedTuple):
     root: Node
+    is_root_known: bool
+    """False for a column that no run has reported."""
     trace: Trace
     names: dict[int, DatasetId]
     datasets: dict[int, int]
@@ -46,6 +48,7 @@ def reach(graph: Graph, root: Node, direction: Direction) -> Reach:
         writers = _by_name(graph.jobs(written_by))
     return Reach(
         root=root,
+        is_root_known=root.column is None or root.column.lower() in map(str.lower, graph.columns(root.dataset)),
         trace=trace,
         names=graph.datasets(trace.dataset_ids | by_column.dataset_ids),
         datasets=datasets,

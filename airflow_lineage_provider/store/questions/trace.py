@@ -11,8 +11,8 @@ from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store.database import among
 from airflow_lineage_provider.store.graph import ROLES, Direction, Graph
 from airflow_lineage_provider.store.ids import id_of, leaf_of
+from airflow_lineage_provider.store.paths import is_path
 from airflow_lineage_provider.store.questions.links import CERTAINTIES, Certainty, Link, Node, Wiring
-from airflow_lineage_provider.store.questions.names import is_path
 from airflow_lineage_provider.store.shape import words_in
 from airflow_lineage_provider.store.tables import mentions, shapes
 
@@ -96,23 +96,31 @@ class Tracer:
 
     def _links(self, nodes: list[Node], direction: Direction) -> Iterator[Link]:
         dataset_ids = {node.dataset for node in nodes}
+        overlapping = self.graph.overlapping(dataset_ids)
         ahead = {
             key: list(dict.fromkeys(use.shape_id for use in uses if use.role in ROLES[direction]))
-            for key, uses in self.graph.uses(dataset_ids).items()
+            for key, uses in self.graph.uses(dataset_ids.union(*overlapping.values())).items()
         }
         self._load({shape_id for group in ahead.values() for shape_id in group})
         namesakes = self.graph.namesakes(dataset_ids)
         if direction == "downstream" and self.jobs_with_gaps:
             self._find_unseen_readers(dataset_ids - self._unseen_readers.keys())
         for node in nodes:
-            for shape_id in ahead[node.dataset]:
-                wiring = self._wirings[shape_id]
-                yield from wiring.downstream(node) if direction == "downstream" else wiring.upstream(node)
+            yield from self._steps(node, ahead[node.dataset], direction)
+            # The folder itself is not visited, or the trail would run on into every other file in it.
+            for other in overlapping[node.dataset]:
+                for link in self._steps(Node(other, node.column), ahead[other], direction):
+                    yield Link(node, link.end, link.job_id, "possible", "FOLDER", link.masking)
             for other in sorted(namesakes.get(node.dataset, ())):
                 yield Link(node, Node(other, node.column), None, "direct", "ALIAS")
             if direction == "downstream":
                 for shape_id in self._unseen_readers.get(node.dataset, ()):
                     yield from self._wirings[shape_id].unseen_read(node)
+
+    def _steps(self, node: Node, shape_ids: list[int], direction: Direction) -> Iterator[Link]:
+        for shape_id in shape_ids:
+            wiring = self._wirings[shape_id]
+            yield from wiring.downstream(node) if direction == "downstream" else wiring.upstream(node)
 
     def _load(self, shape_ids: set[int]) -> None:
         loaded = self.graph.shapes(shape_ids - self._wirings.keys())

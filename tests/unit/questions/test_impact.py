@@ -148,6 +148,19 @@ def test_the_trail_crosses_a_symlink(store, ask):
     assert set(certainties(ask("upstream b --json").json["datasets"])) == {"t", "hive.t", "a"}
 
 
+def test_the_trail_crosses_between_a_file_and_its_folder_but_not_to_its_siblings(store, ask):
+    run = DagRun("etl").task("unload", moves(["a"], ["s3://lake/out/day=1/part.csv"]))
+    run.task("sibling", moves(["s3://lake/out/other.csv", "s3://lake/outer"], ["unrelated"]))
+    run.task("load", moves(["s3://lake/out/"], ["s3://lake/next"])).task("pick", moves(["s3://lake/next/x"], ["b"]))
+    store.ingest(run.end())
+    assert certainties(ask("impact a --json").json["datasets"]) == {
+        "out/day=1/part.csv": "direct",
+        "next": "possible",
+        "b": "possible",
+    }
+    assert set(certainties(ask("upstream b --json").json["jobs"])) == {"etl.pick", "etl.load", "etl.unload"}
+
+
 def test_a_column_is_followed_across_letter_case_and_into_nested_fields(store, ask):
     padding = [f"p{number} <- b.p{number}" for number in range(40)]  # past this size a shape's edges are indexed
     nested = query("c", *padding, "other <- b.addresses")

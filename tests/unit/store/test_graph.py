@@ -109,14 +109,16 @@ def test_a_child_run_takes_its_dag_from_a_task_that_reports_later(store):
     assert table_edges(store, visible={""}) == set()
 
 
-def test_a_stream_is_in_the_graph_while_it_runs_and_a_rebuild_agrees(store):
+def test_a_stream_is_in_the_graph_while_it_runs_and_keeps_only_its_latest_progress(store):
     start = foreign("START", 0, inputs=[{"namespace": DB, "name": "shop.a"}])
     progress = [foreign("RUNNING", n, outputs=[{"namespace": DB, "name": "shop.b"}]) for n in range(1, 80)]
     assert len(progress) > MAX_PROGRESS_EVENTS
     for batch in ([start], progress[:60], progress[60:]):
         store.ingest(batch)
     assert table_edges(store) == {"a > (stream)", "(stream) > b"}
+    store.prune(1)
     before = contents(store)
+    assert len(before["lineage_events"]) == 1 + MAX_PROGRESS_EVENTS
     store.rebuild()
     assert contents(store) == before
 

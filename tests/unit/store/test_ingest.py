@@ -23,7 +23,7 @@ shares_the_store = settings(
     max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
 )
 
-tables = st.sampled_from("abc")
+tables = st.sampled_from(["a", "b", "s3://lake/c/d"])
 lineages = st.one_of(
     st.builds(lambda source, target: query(target, f"x <- {source}.x"), tables, tables),
     st.builds(lambda name, columns: moves([], [dataset(name, columns)]), tables, st.sampled_from(["x", "x y:int"])),

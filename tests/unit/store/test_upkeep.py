@@ -68,6 +68,22 @@ def test_purging_a_dag_leaves_the_store_as_if_it_had_never_reported(store, store
     assert "Erased 42 events of 21 runs: reports, reports.active" in capsys.readouterr().out
 
 
+def test_purging_a_task_spares_the_dag_that_it_triggered_and_other_runs_of_its_spark_job(store):
+    run = DagRun("etl").task("t")
+    parent = {"job": {"namespace": "prod", "name": "etl.t"}, "run": {"runId": run.last_run.run_id}}
+    triggered = one_task("t", dag_id="other")
+    for event in (triggered[0], triggered[-1]):
+        event["run"]["facets"]["parent"] = parent
+    spark = [
+        {"eventType": "COMPLETE", "eventTime": at(day).isoformat(), "run": {"runId": str(day), "facets": facets}}
+        | {"job": {"namespace": "prod", "name": "spark"}}
+        for day, facets in enumerate([{}, {"parent": parent}])
+    ]
+    store.ingest([*run.end(), *triggered, *spark])
+    assert store.purge([id_of("prod", "etl.t")]) == (["etl.t", "spark"], 2, 3)
+    assert run_days(store, "spark") == [0]
+
+
 def test_purging_a_run_brings_back_the_one_before(store, store_url):
     first = one_task("t", query("b", sources=["a"]), owners=["ana"])
     dag_start, *task_events, dag_end = one_task("t", query("b", sources=["secret"]), day=1, owners=["ben"])

@@ -55,6 +55,14 @@ def upgrade() -> None:
     )
     op.create_index("lineage_mentions_word", "lineage_mentions", ["word_id"])
     op.create_table(
+        "lineage_paths",
+        sa.Column("dataset_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("path_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("is_own", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("dataset_id", "path_id"),
+    )
+    op.create_index("lineage_paths_path", "lineage_paths", ["path_id", "is_own"])
+    op.create_table(
         "lineage_run_aliases",
         sa.Column("run_key", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("alias", sa.Text(), nullable=False),
