@@ -36,7 +36,15 @@ REPEATED = [
     *("'", '"', "\\", "(", "$a$", "$", "/*", "--\n", "1,", "a", " ", "\n", "Qz7Wk4x", "...", "<<a\n", "<<a ", "'''\n"),
     *("mysql -p", "mysql ", 'mysql "', "curl -u ", "sqlplus a/", "psql -c 'select 1' ", "select '", "do $$", "eyJa"),
     *("DETAIL: ", "DETAIL: \n ", "[SQL: ", "LINE 1: ", "Duplicate entry '", 'value "', "bearer ", "from stdin\n\\."),
-    *('\n  File "', "-----BEGIN PRIVATE KEY-----", "identified by '", "echo a|-stdin", "http://@", "pw=$A A="),
+    *(
+        '\n  File "',
+        "-----BEGIN PRIVATE KEY-----",
+        "identified by '",
+        "echo a|-stdin",
+        "http://@",
+        "pw=$A A=",
+        "set pw=a;",
+    ),
 ]
 
 

@@ -34,7 +34,9 @@ _EVERYDAY_NAMES = {
     *("root", "secret", "snowflake", "test", "testing", "token", "true", "user"),
 }
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_PLAIN_WORD = re.compile(r"(?!.*(?:pass|secret|token|key))[A-Za-z][a-z_-]{0,11}|.{1,5}|\d{4}-\d\d-\d\d")
+_PLAIN_WORD = re.compile(
+    r"(?!.*(?i:pass|secret|token|key))[A-Za-z](?:[a-z_-]{0,11}|[A-Z_-]{0,11})|.{1,5}|\d{4}-\d\d-\d\d"
+)
 _JOINS_A_NAME = "_-./\\"
 _MOST_LEARNED = 64
 _SHORTEST_FRAGMENT = 4

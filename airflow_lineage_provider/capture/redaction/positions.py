@@ -65,6 +65,8 @@ _SHAPES = (
     ("hooks.slack.com", r"hooks\.slack\.com/\w+/([\w/]+)"),
     ("@", r"https?://([\w-]{20,})@"),
     ("jdbc:oracle", r"jdbc:oracle:\w+:\w+/([^\s@:]+)@"),
+    ("pgpass", r"(?<![\w.*-])[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*-]+:([^\s\"']+)"),
+    ("\\set ", r"(?i)\\set \w{0,40}(?:password|secret|token) +'?([^\s']+)"),
     ("-stdin", _PIPED_IN + "--password-stdin"),
     ("sudo -s", _PIPED_IN + "sudo -S"),
     ("auth=(", _USER_AND_PASSWORD),

@@ -89,7 +89,7 @@ class _Copier:
             dialect = getattr(database, "dialect", dialect)
         dialect = getattr(value, "sql_dialect", None) or dialect
         return type(value)(
-            *[self._field(name, getattr(value, name), hint, dialect) for name, hint in _fields_of(type(value))]
+            *[self._field(name, getattr(value, name), hint, dialect) for name, hint in _fields_of(value.__class__)]
         )
 
     def _field(self, name: str, value: Any, hint: str, dialect: str | None) -> Any:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from airflow_lineage_provider.capture.redaction.names import is_secret, kind_of
 from airflow_lineage_provider.capture.redaction.spans import MASK, Span, merged, outside, shifted
 from airflow_lineage_provider.capture.redaction.sql import STATEMENT, may_show_secret, sql_spans
 
@@ -22,9 +23,10 @@ _ASSIGNMENT = r"-{0,2}[\w-]+=|-[a-zA-Z]"
 def shell_spans(text: str, redactor: Redactor) -> list[Span]:
     spans = redactor.secrets.spans(text) + redactor.position_spans(text, in_shell=True, learn=False)
     runs_sql = any(client in text for client in _SQL_CLIENTS)
+    has_names = may_show_secret(text, redactor)
     regions: list[tuple[int, int]] = []
     in_sql: list[Span] = []
-    if runs_sql and (spans or redactor.mask_literals or may_show_secret(text, redactor)):
+    if runs_sql and (spans or redactor.mask_literals or has_names):
         for start, end, found in _sql_regions(text, client_dialect(text), redactor):
             regions.append((start, end))
             in_sql += found
@@ -33,7 +35,7 @@ def shell_spans(text: str, redactor: Redactor) -> list[Span]:
     spans = outside(spans, regions)
     for start, end, _ in spans:
         redactor.found(text[start:end])
-    return spans + in_sql
+    return spans + in_sql + (outside(_whole_values(text, redactor), regions) if has_names else [])
 
 
 def client_dialect(script: str) -> str:
@@ -47,25 +49,54 @@ def _word_spans(text: str, redactor: Redactor) -> Iterator[Span]:
             yield from shifted(spans, command.start())
 
 
-def _sql_regions(text: str, dialect: str, redactor: Redactor) -> Iterator[tuple[int, int, list[Span]]]:
-    """The words and here-documents that hold SQL, and what to mask in each."""
+def _pieces(text: str) -> Iterator[tuple[int, int, bool]]:
+    """Where each word and each here-document starts and ends, and whether it is a word."""
     position, markers = 0, []
     while token := re.compile(_TOKEN).search(text, position):
         position = token.end()
         if token["marker"]:
             markers.append(token["marker"])
-        elif token["word"] and " " in token[0]:
-            if (spans := _word_sql_spans(token[0], dialect, redactor)) is not None:
-                yield token.start(), position, shifted(spans, token.start())
+        elif token["word"]:
+            yield token.start(), position, True
         elif token[0] == "\n":
             for marker in markers:
-                end = _line_of(marker, text, position)
-                if re.match(STATEMENT, body := text[position:end]):
-                    # Unless its marker is quoted, the shell would run what stands between backticks.
-                    spans = [(a, b, MASK if "`" in new else new) for a, b, new in sql_spans(body, dialect, redactor)]
-                    yield position, end, shifted(spans, position)
-                position = end
+                start, position = position, _line_of(marker, text, position)
+                yield start, position, False
             markers = []
+
+
+def _whole_values(text: str, redactor: Redactor) -> Iterator[Span]:
+    """A secret's value is all the rest of its word, however that is quoted."""
+    last = ""
+    for start, end, is_word in _pieces(text):
+        word = text[start:end] if is_word else ""
+        # Elsewhere a word that opens with a quote may be a whole command, or a DSN.
+        named = re.match(r"""(["']?)([\w.-]+)=""", word)
+        if named and (not named[1] or last in ("-e", "--env", "env", "export")):
+            name, offset = named[2], named.end()
+        else:
+            name, offset = last if last.startswith("-") and "=" not in last and word[:1] in "'\"" else "", 0
+        if kind_of(name):
+            characters = [each for each in _characters(word, 0) if each[0] >= offset]
+            value = "".join(word[after - 1] for _, after, _ in characters)
+            is_computed = value[:1] in "$`{" and characters and "'" not in word[offset : offset + 2]
+            if is_secret(name, value) and not is_computed:
+                redactor.found(value)
+                yield from shifted(_respelled(characters, [(0, len(value), MASK)]), start)
+        last = word
+
+
+def _sql_regions(text: str, dialect: str, redactor: Redactor) -> Iterator[tuple[int, int, list[Span]]]:
+    """The words and here-documents that hold SQL, and what to mask in each."""
+    for start, end, is_word in _pieces(text):
+        piece, spans = text[start:end], None
+        if is_word and " " in piece:
+            spans = _word_sql_spans(piece, dialect, redactor)
+        elif not is_word and re.match(STATEMENT, piece):
+            # Unless its marker is quoted, the shell would run what stands between backticks.
+            spans = [(a, b, MASK if "`" in new else new) for a, b, new in sql_spans(piece, dialect, redactor)]
+        if spans is not None:
+            yield start, end, shifted(spans, start)
 
 
 def _line_of(marker: str, text: str, position: int) -> int:
@@ -78,19 +109,19 @@ def _line_of(marker: str, text: str, position: int) -> int:
 
 
 def _word_sql_spans(word: str, dialect: str, redactor: Redactor) -> list[Span] | None:
-    """None unless the word is SQL, or a command with SQL of its own, as `ssh` and `bash -c` take one.
-
-    Only the value's characters are replaced, so the word's quoting stays as it was.
-    """
+    """None unless the word is SQL, or a command with SQL of its own, as `ssh` and `bash -c` take one."""
     prefix = re.match(_ASSIGNMENT, word)
     characters = list(_characters(word, prefix.end() if prefix else 0))
     value = "".join(word[end - 1] for _, end, _ in characters)
     if re.match(STATEMENT, value):
-        found = sql_spans(value, dialect, redactor)
-    elif any(client in value for client in _SQL_CLIENTS) and re.search(r"\s-\w+ ?[\"']", value):
-        found = shell_spans(value, redactor)
-    else:
-        return None
+        return _respelled(characters, sql_spans(value, dialect, redactor))
+    if any(client in value for client in _SQL_CLIENTS) and re.search(r"\s-\w+ ?[\"']", value):
+        return _respelled(characters, shell_spans(value, redactor))
+    return None
+
+
+def _respelled(characters: list[tuple[int, int, str]], found: list[Span]) -> list[Span]:
+    """Spans in a word's value, as spans in the word. Only characters are replaced, so its quoting stays as it was."""
     spans = []
     for start, end, replacement in merged(found):
         first, last, quote = characters[start]

@@ -36,6 +36,9 @@ _LOCATION_OPTIONS = {"location", "external_location", "url", "uri", "uris", "pat
 _SIZED_TYPES = ("char", "char2", "varying", "numeric", "decimal", "number", "timestamp", "timestamptz", "time", "float")
 _ENDS_ORDINALS = {"select", "from", "where", "having", "limit", "offset", "fetch", "rows", "range", "values", ";"}
 _CIPHERS = ("crypt", "crypt_bytea", "crypt_raw", "cryptbypassphrase", "hmac")
+_ACCOUNTS = ("user", "role", "login")
+_BETWEEN_NAME_AND_VALUE = ("=", ">", "<", "!", ":", "(", "n", "u", "&")
+_LONGEST_SETTING = 500
 _MARKS = ("identified", "crypt", "hmac")
 _COPIED_ROWS = r"(?is)\bfrom\s{1,9}stdin\b[^;\n]{0,400};?\r?\n(.*?)(?:\n\\{1,2}\.|\Z)"
 _DEEPEST = 4
@@ -102,6 +105,10 @@ class _Scan:
         self.statement = ""
         """The words that say what kind of statement this is."""
         self.last_string = ""
+        self.columns: list[str] = []
+        """Those that an INSERT lists."""
+        self.place = 0
+        """Among the values of a row."""
 
     def spans(self, tokens: list[re.Match[str]]) -> list[Span]:
         spans: list[Span] = []
@@ -114,11 +121,11 @@ class _Scan:
                 opening = len(token["tag"]) if kind == "dollar" else 1 + (token[0][0] in "eE")
                 is_closed = end - start >= 2 * opening - 1 and token[0].endswith(token["tag"] or token[0][opening - 1])
                 spans += self._string(start + opening, end - is_closed * len(token["tag"] or "'"))
-            elif kind != "sign" and self._follows_identified_by() and token[0].lower() not in ("password", "values"):
+            elif self._is_password_as_name(kind, token[0].lower()):
                 self.redactor.found(self.text[start:end].strip('"'))
                 spans.append((start, end, f'"{MASK}"'))
-            elif kind == "name" and self.dialect is None and self.before[-1] == "password":
-                spans.append((start, end, f'"{MASK}"'))
+            elif not self.statement and token[0].lower() in ("set", "\\"):
+                spans += self._setting(start)
             elif kind == "number" and self.redactor.mask_literals and not self._is_structure(token):
                 spans.append((start, end, "0"))
             self._advance("'" if kind in ("string", "dollar") else token[0].lower())
@@ -138,11 +145,33 @@ class _Scan:
             self.ordinals_at = len(self.calls)
         elif token in _ENDS_ORDINALS and self.ordinals_at == len(self.calls):
             self.ordinals_at = None
-        if token == ";" or not self.statement or token in ("copy", "search_path"):
-            self.statement = token.strip(";")
-        elif (last, token) == ("password", "for"):
-            self.statement = "password for"
+        self._follow_statement(last, token)
         self.before.append(token)
+
+    def _follow_statement(self, last: str, token: str) -> None:
+        if token == ";" or not self.statement or token in ("copy", "search_path", "insert"):
+            self.statement, self.columns = token.strip(";"), []
+        elif (last, token) == ("password", "for") or (last in ("create", "alter") and token in _ACCOUNTS):
+            self.statement = "account"
+        elif self.statement == "insert" and token in ("values", "select"):
+            self.statement = token
+        elif self.statement == "insert" and self.calls and token not in "(,":
+            self.columns.append(token)
+        elif self.statement == "values" and len(self.calls) == 1 and token in "(,":
+            self.place = 0 if token == "(" else self.place + 1
+
+    def _is_password_as_name(self, kind: str | None, token: str) -> bool:
+        if self._follows_identified_by():
+            return kind != "sign" and token not in ("password", "values")
+        return kind == "name" and self.statement == "account" and self.before[-1] == "password"
+
+    def _setting(self, start: int) -> list[Span]:
+        """In `SET fs.s3a.secret.key=x` and `\\set password x`, a value needs no quotes."""
+        line = self.text[start : start + _LONGEST_SETTING].partition("\n")[0].partition(";")[0]
+        return [
+            (start + first, start + last, MASK if line[first - 1] in "'\"" else f"'{MASK}'")
+            for first, last, _ in self.redactor.position_spans(line)
+        ]
 
     def _follows_identified_by(self) -> bool:
         return self.before[-1] in ("by", "as") and "identified" in (self.before[-2], self.before[-4])
@@ -181,11 +210,18 @@ class _Scan:
 
     def _holds_secret(self, body: str) -> bool:
         earlier_string, self.last_string = self.last_string, body
-        if self._follows_identified_by() or (self.statement == "password for" and self.before[-1] == "="):
+        last = self.before[-1]
+        if self._follows_identified_by() or (self.statement == "account" and last == "replace"):
+            return True
+        if last == "=" and self.statement == "account" and self.before[-3] in ("for", "@"):  # SET PASSWORD FOR u =
+            return True
+        in_row = self.statement == "values" and self.calls and self.place < len(self.columns)
+        if in_row and is_secret(self.columns[self.place], body):
             return True
         if self.calls and self.calls[-1].endswith(_CIPHERS):
             return True
-        name = next((token for token in self.before[:-5:-1] if token not in ("=", ">", "<", "!", ":", "(", "n")), "")
+        between = (*_BETWEEN_NAME_AND_VALUE, "as") if self.statement in ("copy", "unload") else _BETWEEN_NAME_AND_VALUE
+        name = next((token for token in self.before[:-5:-1] if token not in between), "")
         return is_secret(earlier_string if name == "'" else name, body)  # an option's name may be quoted too
 
     def _holds_code(self, body: str, start: int) -> bool:

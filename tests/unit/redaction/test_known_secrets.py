@@ -173,3 +173,8 @@ def test_sql_that_an_error_quotes_does_not_make_a_column_a_secret(column):
     sql = f"UPDATE t SET token = {column} FROM t2"
     cleaned = clean(record(error=Failure(f"deadlock\nLINE 1: {sql}"), facts=Facts(sql=[script(sql)])))
     assert cleaned.facts.sql[0].texts == [sql]
+
+
+def test_a_word_in_a_column_named_token_mangles_no_table():
+    written, expected = marked("SELECT * FROM bitcoin_prices WHERE token = '«BITCOIN»'")
+    assert clean_sql(written) == expected

@@ -17,6 +17,11 @@ SQL = [
     "COPY t FROM 's3://b/k' CREDENTIALS '«aws_access_key_id=A;aws_secret_access_key=B»' CSV",
     "COPY t FROM 's3://b/k' ACCESS_KEY_ID '«A»' SECRET_ACCESS_KEY '«B»' SESSION_TOKEN '«C»' REGION 'eu-west-1'",
     "COPY INTO t FROM 's3://b/k' CREDENTIALS=(AWS_KEY_ID='«A»' AWS_SECRET_KEY='«B»') ENCRYPTION=(MASTER_KEY='«C»')",
+    'CREATE USER u PASSWORD "«pw»"',
+    "ALTER USER u IDENTIFIED BY '«new»' REPLACE '«old»'",
+    "COPY t FROM 's3://b/k' WITH CREDENTIALS AS '«a=b»'",
+    "SET fs.azure.account.key.a.dfs.core.windows.net = '«k»';\n\\set db_password '«pw»'",
+    "INSERT INTO users (name, \"password\", role) VALUES ('a', '«pw»', 'r'), (f('b', 1), md5('«pw»'), 'r')",
     "CREATE SECRET (TYPE s3, KEY_ID 'id', SECRET '«B»')",
     "SET s3_secret_access_key='«B»'",
     "CREATE USER MAPPING FOR etl SERVER s OPTIONS (user 'etl', password '«pw»')",
@@ -48,6 +53,9 @@ SHELL = [
     "tool --password «pw» --token=«t» --api-key '«k k»' --client-secret \\\n  «s» --user me",
     "psql postgresql://etl:«p@ss/w:rd»@db:5432/shop -c 'select 1'",
     'psql "host=db password=«pw» dbname=shop"',
+    "docker run -e 'API_KEY=«a b»' -e NAME=x image --password '« pw»'",
+    'tool --password "«-pw»"; PASSWORD="«)pw»" run',
+    "echo 'db:5432:shop:etl:«pw»' > ~/.pgpass",
     "mysql -h db -P 3306 -uroot -p«pw» shop -e 'select 1; select 2' && mkdir -pv x",
     "mysqldump -e \"a; b\" -p'«p w»' shop | gzip",
     "sshpass -p «pw» ssh -p 2222 host",
@@ -121,6 +129,14 @@ def test_exactly_the_secret_is_masked(clean, case):
 
 def test_a_bare_password_is_quoted_so_that_the_statement_parses():
     assert clean_sql("CREATE USER u IDENTIFIED BY tiger", "oracle") == 'CREATE USER u IDENTIFIED BY "***"'
+
+
+def test_a_bare_setting_is_quoted_so_that_the_statement_parses():
+    assert clean_sql("SET fs.s3a.secret.key=abc; SELECT 1", "spark") == "SET fs.s3a.secret.key='***'; SELECT 1"
+
+
+def test_a_value_in_several_quotings_goes_whole():
+    assert clean_shell("PASSWORD=a\"b c\"'d' run; TOKEN=$'e' run") == "PASSWORD=***\"\"'' run; TOKEN=***'' run"
 
 
 def test_strings_end_where_the_dialect_says():
