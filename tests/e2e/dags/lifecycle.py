@@ -37,8 +37,8 @@ def fourth_poke():
         return pokes.tell() == 4
 
 
-def sleeper(task_id):
-    return declare(BashOperator(task_id=task_id, bash_command="sleep 600"), outputs=["s3://life/slept"])
+def sleeper(task_id, **options):
+    return declare(BashOperator(task_id=task_id, bash_command="sleep 600", **options), outputs=["s3://life/slept"])
 
 
 def never_satisfied(task_id):
@@ -91,8 +91,9 @@ with DAG("life_timeout", schedule=None, dagrun_timeout=timedelta(hours=1)):
 
 with DAG("life_marks", schedule=None):
     BashOperator(task_id="finished", bash_command="true")
-    for name in ("marked_failed", "marked_success", "cleared", "in_failed_run"):
+    for name in ("marked_failed", "marked_success", "in_failed_run"):
         sleeper(name)
+    sleeper("cleared", **ONE_RETRY)  # Airflow 2.11's REST API fails a running task that it clears
     Defer(task_id="cleared_while_deferred", times=1, seconds=600)
 
 with DAG("life_clear", schedule=None):
