@@ -36,6 +36,14 @@ def server_namespace(scheme: str, host: str, port: int | str | None = None) -> s
     return f"{scheme}://{host.lower()}" + (f":{port}" if port else "")
 
 
+def snowflake_namespace(account: str, region: str = "") -> str:
+    account, region = account.lower(), region.lower()
+    parts = account.split(".") if "." in account or not region else [account, *region.split(".")]
+    if len(parts) > 1 or not re.search("[-_]", account):  # a locator, not organization-account
+        parts = (parts + ["", "us-west-1", "aws"][len(parts) :])[:3]
+    return f"snowflake://{'.'.join(parts)}"
+
+
 def table_id(namespace: str, *parts: str | None) -> DatasetId:
     return DatasetId(namespace, ".".join(part for part in parts if part))
 
