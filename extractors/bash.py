@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from airflow_lineage_provider.capture.patching import Call, watch_method
 from airflow_lineage_provider.facts import Facts, ShellScript, combine_facts
 
 if TYPE_CHECKING:
@@ -13,11 +14,11 @@ if TYPE_CHECKING:
 
 MAX_COMMAND_CHARACTERS = 256_000
 
+_launching: list[TaskView] = []
+"""The task whose command is about to start, if it may run dbt."""
+
 
 def extract_bash(task: TaskView) -> Facts:
-    # Imported here: every Airflow process loads this module, and few of them run a Bash task.
-    from airflow_lineage_provider.extractors import dbt
-
     command = task.operator.bash_command
     if not isinstance(command, str):
         if task.phase == "start":
@@ -27,14 +28,23 @@ def extract_bash(task: TaskView) -> Facts:
     if len(command) > MAX_COMMAND_CHARACTERS:
         return Facts.gap(f"The command is longer than the limit of {MAX_COMMAND_CHARACTERS:,} characters.")
     found = _survey(task)
-    if task.phase == "start" and dbt.is_mentioned(found):
-        _prepare_at_launch(task)
     directory = None if task.operator.cwd is None else found.directory
     script = ShellScript(command, found.variables(), directory, found.texts(), task.notes["shell folders"])
+    if not _mentions_dbt(found):
+        return Facts(shell=[script])
+    from airflow_lineage_provider.extractors import dbt
+
+    if task.phase == "start":
+        _prepare_at_launch(task)
     return combine_facts([Facts(shell=[script]), dbt.collect(task, found)])
 
 
+def _mentions_dbt(found: Surroundings) -> bool:
+    return any("dbt" in text.lower() for text in found.scripts)
+
+
 def _survey(task: TaskView) -> Surroundings:
+    # Imported late, like dbt: every Airflow process loads this module, and few of them run a Bash task.
     from airflow_lineage_provider.extractors.bash_surroundings import Surroundings
 
     operator = task.operator
@@ -49,22 +59,21 @@ def _survey(task: TaskView) -> Surroundings:
 
 def _prepare_at_launch(task: TaskView) -> None:
     """`get_env` is the one call that the operator makes between knowing its command and running it."""
-    from airflow_lineage_provider.capture.patching import watch_method
-
+    if not task.settings.wrap_hooks:
+        return
     owner = next(each for each in type(task.operator).__mro__ if "get_env" in vars(each))
     _launching[:] = [task]
     watch_method(owner, "get_env", _on_launch)
 
 
-_launching: list[TaskView] = []
+def _on_launch(call: Call) -> None:
+    if not _launching or _launching[0].operator is not call.instance or call.error:
+        return
+    task = _launching.pop()
+    if len(task.operator.bash_command) <= MAX_COMMAND_CHARACTERS and _mentions_dbt(found := _survey(task)):
+        from airflow_lineage_provider.extractors import dbt
 
-
-def _on_launch(call: Any) -> None:
-    from airflow_lineage_provider.extractors import dbt
-
-    if _launching and _launching[0].operator is call.instance and call.error is None:
-        task = _launching.pop()
-        dbt.prepare(task, _survey(task), call.result)
+        dbt.prepare(task, found, call.result)
 
 
 EXTRACTORS: dict[str, Extractor] = {"BashOperator": extract_bash}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +23,7 @@ MAX_FILE_BYTES = 256_000
 MAX_TOTAL_CHARACTERS = 1_000_000
 MAX_VALUE_CHARACTERS = 64_000
 MAX_SPELLINGS = 32
-MAX_LOOKUPS = 2_000
+MAX_LOOKUPS = 5_000
 
 WORD = r"""(?:"[^"]*"|'[^']*'|[^\s;&|<>()`"'])+"""
 _BARE_WORD = re.compile(r"""(>\s*)?([^\s;&|<>()`]+)""")
@@ -59,6 +60,8 @@ class Surroundings:
         self.bases = [self.directory] if self.directory else []
         """The folders that a relative path may start from."""
         self._assigned: dict[str, list[str]] = {}
+        self._settings_files: set[str] = set()
+        self._finds_own_folder = self._runs_sql = False
         self._lookups = 0
         self._seen: set[str] = set()
         self._scan(command, is_shell=True)
@@ -68,21 +71,21 @@ class Surroundings:
 
     def texts(self) -> dict[str, str]:
         """The files. One of settings is as much an environment as the process's, so only what is used is kept."""
-        wanted = set(self._wanted())
+        wanted = {"IFS", *self._wanted()}
 
         def kept(setting: re.Match[str]) -> str:
             is_safe = setting[2] in wanted and not is_secret(setting[2], setting[3].strip("\"'"))
             return setting[0] if is_safe else f"{setting[1]}{setting[2]}={MASK}"
 
         return {
-            path: text if path.lower().endswith(_SQL_SUFFIXES) else _LITERAL_SETTING.sub(kept, text)
+            path: _LITERAL_SETTING.sub(kept, text) if path in self._settings_files else text
             for path, text in self.files.items()
         }
 
     def folders(self) -> list[str]:
         words = (word for text in self.scripts if _COPIER.search(text) for word in _words(text))
         paths = (path for word in words if "*" not in word and word[0] != "-" for path in self.paths(word))
-        return [path for path in dict.fromkeys(paths) if self._is_folder(path)]
+        return [path for path in dict.fromkeys(itertools.islice(paths, MAX_LOOKUPS)) if os.path.isdir(path)]  # noqa: PTH112
 
     def values(self, name: str) -> list[str]:
         """Every value that a variable may have. A `*` stands for what is not known."""
@@ -116,18 +119,16 @@ class Surroundings:
             if spelling.startswith("/"):
                 yield os.path.normpath(spelling)
             # The rest of `$(dirname "$0")/x.sql` looks absolute, and `$HERE/x.sql` starts with an unknown.
-            if not spelling.startswith("/") or any("dirname" in text for text in self.scripts):
+            if not spelling.startswith("/") or self._finds_own_folder:
                 relative = spelling.removeprefix("*/").lstrip("/")
                 yield from (os.path.normpath(f"{base}/{relative}") for base in list(self.bases))
 
     def _wanted(self) -> list[str]:
         text = "\n".join([*self.scripts, *self.files.values()])
+        mentioned = set(_MENTION.findall(text))
+        text += "".join(f"\n{self.environment.get(name, '')[-100:]}" for name in mentioned)
         implied = [names.split() for tool, names in _TOOL_VARIABLES.items() if re.search(tool, text)]
-        return sorted(set(_MENTION.findall(text)).union(*implied))
-
-    def _is_folder(self, path: str) -> bool:
-        self._lookups += 1
-        return self._lookups < MAX_LOOKUPS and os.path.isdir(path)  # noqa: PTH112
+        return sorted(mentioned.union(*implied))
 
     def _add_base(self, path: str) -> None:
         if path not in self.bases and len(self.bases) < MAX_SPELLINGS and "*" not in path:
@@ -136,9 +137,19 @@ class Surroundings:
     def _scan(self, text: str, is_shell: bool) -> None:
         if is_shell:
             self.scripts.append(text)
+            self._finds_own_folder |= "dirname" in text
+            self._runs_sql |= bool(_SQL_CLIENT.search(text))
             self._learn_values(text)
+            # A variable may hold a command.
+            for name in dict.fromkeys(_MENTION.findall(text)):
+                value = _safe(name, self.environment.get(name, ""))
+                self._runs_sql |= bool(_SQL_CLIENT.search(value))
+                if " " in value and value not in self.scripts:
+                    self._scan(value, is_shell=True)
         scripts = {word.strip("\"'") for word in _SOURCED.findall(text)} if is_shell else set()
         for word in _words(text):
+            if self._lookups >= MAX_LOOKUPS:
+                break
             if "." in word or "/" in word or "$" in word or word in scripts:
                 for path in self.paths(word):
                     self._gather(path, is_sourced=word in scripts)
@@ -146,10 +157,10 @@ class Surroundings:
     def _learn_values(self, text: str) -> None:
         settings = [(found.start(), found[1], [found[2]]) for found in _ASSIGNMENT.finditer(text)]
         settings += [(found.start(), found[1], found[2].split()) for found in _LOOP.finditer(text)]
-        for _, name, words in sorted(settings):
+        for _, name, words in sorted(settings)[:MAX_LOOKUPS]:
             values = ["*" if "$(" in value else value for word in words for value in self.spellings(word)]
             self._assigned[name] = list(dict.fromkeys(self._assigned.get(name, []) + values))[:MAX_SPELLINGS]
-        for word in _CHANGE_OF_FOLDER.findall(text):
+        for word in _CHANGE_OF_FOLDER.findall(text)[:MAX_SPELLINGS]:
             for path in self.paths(word):
                 # It need not exist yet: a dbt project is often copied to a folder of its own first.
                 self._add_base(path)
@@ -159,16 +170,17 @@ class Surroundings:
                 self._add_base(path)
 
     def _gather(self, path: str, is_sourced: bool) -> None:
+        self._lookups += 1
         if path in self._seen or self._lookups >= MAX_LOOKUPS:
             return
         self._seen.add(path)
-        self._lookups += 1
         if "*" in path:
             for match in self._matches(path):
                 self._gather(match, is_sourced)
             return
         is_sql = path.lower().endswith(_SQL_SUFFIXES)
-        if is_sql and not self._may_run_sql():
+        # A dump that is only copied holds data, and must not be read.
+        if is_sql and not self._runs_sql:
             return
         with contextlib.suppress(OSError, LineageError):
             if path not in self.files:
@@ -179,15 +191,12 @@ class Surroundings:
                 if len(self.files) >= MAX_FILES or total > MAX_TOTAL_CHARACTERS:
                     return
                 self.files[path] = text
+            if is_sourced or path.endswith(".env"):
+                self._settings_files.add(path)
             self._add_base(str(Path(path).parent))
             if "/.." in self.files[path]:
                 self._add_base(str(Path(path).parent.parent))
             self._scan(self.files[path], is_shell=not is_sql)
-
-    def _may_run_sql(self) -> bool:
-        """A dump that is only copied holds data, and must not be read."""
-        names = [name for text in self.scripts for name in _MENTION.findall(text)]
-        return any(map(_SQL_CLIENT.search, [*self.scripts, *(self.environment.get(name, "") for name in names)]))
 
     def _matches(self, pattern: str) -> list[str]:
         """All the script files that match, or none: the resolver takes what it is given for the whole."""

@@ -7,6 +7,7 @@ wrote both the manifest and the results.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 import threading
 from pathlib import Path
@@ -23,6 +24,8 @@ from airflow_lineage_provider.textfiles import read_text
 
 SUBCOMMANDS = ("run", "build", "test", "seed", "snapshot", "retry")
 POLL_SECONDS = 0.2
+MAX_COMMANDS = 100
+MAX_ARGUMENTS = 1_000
 
 _PROGRAM = re.compile(r"""(?<![\w.-])(dbt(?:-ol)?|\$\{?\w*DBT\w*\}?)["']?(?=[ \t])""", re.IGNORECASE)
 _ARGUMENT = re.compile(rf"[ \t]+(?!#|\d?[<>])((?:\$\([^()]*\)|{WORD})+)")
@@ -37,10 +40,6 @@ class _Command(NamedTuple):
     def option(self, name: str) -> list[str]:
         words = [part for word in self.arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
         return [words[at + 1] for at in range(len(words) - 1) if words[at] == name]
-
-
-def is_mentioned(found: Surroundings) -> bool:
-    return bool(_commands(found))
 
 
 def prepare(task: TaskView, found: Surroundings, environment: dict[str, str]) -> None:
@@ -71,13 +70,16 @@ def _commands(found: Surroundings) -> list[_Command]:
     commands = []
     for script in found.scripts:
         text = script.replace("\\\n", " ")
-        for program in _PROGRAM.finditer(text):
+        for program in itertools.islice(_PROGRAM.finditer(text), MAX_COMMANDS):
             before = text[max(program.start() - 200, 0) : program.start()].rpartition("\n")[2]
             names = {Path(word).name for each in found.spellings(program[1]) for word in each.split()[:1]}
             if _PRINTED.search(before) or not names & {"dbt", "dbt-ol"}:
                 continue
             arguments, at = [], program.end()
-            while argument := _ARGUMENT.match(text, at):
+            # The command may stand in quotes, as after `bash -c`.
+            opened = [quote for quote in "\"'" if (before + program[0]).count(quote) % 2]
+            end = text.find(opened[0], at) if opened else len(text)
+            while len(arguments) < MAX_ARGUMENTS and (argument := _ARGUMENT.match(text, at, end)):
                 arguments.append(argument[1])
                 at = argument.end()
             # The subcommand comes first, after any global flags and their values.

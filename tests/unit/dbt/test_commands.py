@@ -56,6 +56,8 @@ def test_other_commands_get_no_variable(task_instance):
     [
         ("dbt run", True),
         ("poetry run dbt --log-format json build -s a", True),
+        ('bash -c "cd /opt && dbt run" && echo "done"', True),
+        ('"$HOME/venv/bin/dbt" test', True),
         ("dbt deps && dbt docs generate", False),
         ("dbt ls --resource-type test", False),
         ('echo "starting dbt run now" # dbt test', False),

@@ -44,6 +44,16 @@ def test_column_edges_reach_the_object_through_a_scratch_file():
     assert [flow.sql for flow in lineage.flows] == lineage.sql
 
 
+@pytest.mark.parametrize(
+    ("columns", "edges"), [("(key, Mail)", {("id", "key"), ("email", "mail")}), ("", set()), ("(key)", set())]
+)
+def test_column_edges_cross_from_one_database_to_another_by_position(columns, edges):
+    script = f"mysql -h db shop -Ne 'SELECT id, email FROM a' | psql -h db app -c '\\copy b {columns} from stdin'"
+    lineage = resolve_shell(ShellScript(script))
+    assert described(lineage) == {"pg:app.public.b <- my:shop.a"}
+    assert {(edge.source_column, edge.target_column) for edge in lineage.column_edges} == edges
+
+
 def test_a_filter_that_reshapes_rows_ends_the_column_edges():
     lineage = resolve_shell(ShellScript("psql -h db app -c 'SELECT id, email FROM people' | cut -d, -f1 > /ids"))
     assert (lineage.column_edges, lineage.outputs[0].columns) == ([], [])

@@ -43,6 +43,11 @@ def test_env_replaces_the_environment_unless_appended(monkeypatch):
     assert data_of("cp $A $B", env={"B": "/task"}, append_env=True) == {"/task <- /process"}
 
 
+def test_a_command_in_a_variable(tmp_path):
+    environment = {"LOAD": f"psql -f {write(tmp_path / 'a.sql', 'TRUNCATE a')}", "PGHOST": "db", "PGUSER": "app"}
+    assert data_of("$LOAD", env=environment) == {"pg:app.public.a <-"}
+
+
 def test_a_script_its_settings_and_its_sql_are_followed(tmp_path):
     write(tmp_path / "sql/orders.sql", "\\ir shared/setup.sql\nINSERT INTO b (x) SELECT x FROM a;")
     write(tmp_path / "sql/shared/setup.sql", "SET search_path TO mart;")

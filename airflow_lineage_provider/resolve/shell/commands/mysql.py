@@ -52,7 +52,7 @@ def _mysql(call: Call) -> None:
 def _run(session: Session, text: str) -> None:
     statement, delimiter, at = "", ";", 0
     while token := _TOKEN.match(text, at):
-        is_start = not statement.strip()
+        is_start = not statement or statement.isspace()
         if is_start and (command := _CLIENT_COMMAND.match(text, at)):
             at, delimiter = command.end(), command[3] or delimiter
             if command[1]:

@@ -11,7 +11,7 @@ from airflow_lineage_provider.facts import Database
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.commands.psql_script import PsqlScript
-from airflow_lineage_provider.resolve.shell.commands.sql_session import Session
+from airflow_lineage_provider.resolve.shell.commands.sql_session import Session, identifiers
 from airflow_lineage_provider.resolve.shell.ledger import OPAQUE
 from airflow_lineage_provider.resolve.shell.state import MASK, UNKNOWN
 
@@ -67,7 +67,7 @@ def _database(call: Call, arguments: Arguments, operands: list[str]) -> Database
     )
     scheme = "redshift" if re.fullmatch(REDSHIFT_HOST, host.lower()) else "postgres"
     paths = re.findall(r"(?i)search[_-]path=((?:\\.|\S)+)", settings["options"])
-    schemas = _identifiers(paths[-1].replace("\\", "")) if paths else ["public"]
+    schemas = identifiers(paths[-1].replace("\\", "")) if paths else ["public"]
     user = settings["user"] or UNKNOWN
     return Database(
         scheme,
@@ -126,11 +126,7 @@ def _pg_restore(call: Call) -> None:
 
 
 def _name_parts(table: str, database: Database) -> list[str]:
-    return [*database.search_path[:1], *_identifiers(table)][-2:]
-
-
-def _identifiers(text: str) -> list[str]:
-    return [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^.," ]+)', text)]
+    return [*database.search_path[:1], *identifiers(table)][-2:]
 
 
 COMMANDS: dict[str, Handler] = {"psql": _psql, "pg_dump pg_dumpall": _pg_dump, "pg_restore": _pg_restore}

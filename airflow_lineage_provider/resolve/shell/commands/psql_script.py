@@ -82,7 +82,7 @@ class PsqlScript:
                 statement = ""
             elif token["name"] and has_variables:
                 statement += self._value(token)
-            elif statement.strip() or not token["comment"]:
+            elif not token["comment"] or statement.strip():
                 statement += token[0]
             if token["command"] == "copy" and re.search(r"\bfrom\s+stdin\b", token["rest"], re.IGNORECASE):
                 at = next(_END_OF_DATA.finditer(text, at)).end()

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from airflow_lineage_provider.dataset_names import table_id
 from airflow_lineage_provider.facts import Database, SqlScript
-from airflow_lineage_provider.model import Dataset, DatasetId, Flow, Lineage
+from airflow_lineage_provider.model import ColumnEdge, Dataset, DatasetId, Flow, Gap, Lineage
 from airflow_lineage_provider.resolve.shell.call import Call
 from airflow_lineage_provider.resolve.shell.ledger import UNKNOWN_NAME, Stream, datasets_in, without
 from airflow_lineage_provider.resolve.shell.state import MASK, MATCHED, SCRATCH, UNKNOWN, is_known
@@ -80,7 +80,9 @@ class Session:
         # In the order of the script, since a statement may read the file that an earlier one wrote.
         for number in sorted(self._readers | self._writers):
             if number in self._readers:
-                found = _fed(found, by_number.get(number), self._readers[number]())
+                stream = self._readers[number]()
+                found.column_edges += self._edges_through(number, stream, found)
+                found = _fed(found, by_number.get(number), stream)
             else:
                 self._writers[number](_rows(found, by_number.get(number), stand_ins, number == max(self._writers)))
         self.call.ledger.parts.append(without(found, set(stand_ins)))
@@ -105,6 +107,21 @@ class Session:
                 self.call.ledger.gap(UNKNOWN_NAME)
             else:
                 self.call.ledger.deliver(Stream((source,)), Dataset(target))
+
+    def _edges_through(self, number: int, stream: Stream, found: Lineage) -> list[ColumnEdge]:
+        """From one query's rows into a table: `COPY table (columns) FROM` takes them by position."""
+        statement = next((each for each in self._statements if f"shell_stream_{number}_" in each), "")
+        listed = re.match(r"COPY [^()]+\(([^()]*)\)", statement) if stream.edges else None
+        names = identifiers(listed[1]) if listed else []
+        renamed = dict(zip((column.name for column in stream.columns), names, strict=False))
+        if not len(renamed) == len(names) == len(stream.columns) > 0:
+            return []
+        return [
+            edge._replace(target=flow.target, target_column=renamed.get(edge.target_column or ""))
+            for flow in found.flows
+            if flow.sql == self._written_as[statement]
+            for edge in stream.edges
+        ]
 
     def _named_database(self) -> Database:
         database = self.database
@@ -134,11 +151,16 @@ class Session:
             if any(_UNKNOWN_WORD in column.name.lower() for column in dataset.columns):
                 dataset.columns = []
         found.gaps = [
-            gap._replace(subject=gap.subject and self._original(gap.subject), number=None)
+            Gap(_STAND_IN.sub("file", gap.message), gap.subject and self._original(gap.subject))
             for gap in found.gaps
             if _UNKNOWN_WORD not in gap.message.lower()
         ]
         return found
+
+
+def identifiers(text: str) -> list[str]:
+    """The names in a dotted name or a list, as PostgreSQL stores them."""
+    return [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^.,"\s]+)', text)]
 
 
 def _spelled(text: str) -> str:
@@ -168,11 +190,11 @@ def _fed(found: Lineage, stand_in: DatasetId | None, stream: Stream) -> Lineage:
 def _rows(found: Lineage, stand_in: DatasetId | None, stand_ins: dict[DatasetId, int], is_printed: bool) -> Stream:
     flows = [flow for flow in found.flows if flow.target == stand_in]
     sources = [source for flow in flows for source in flow.sources]
-    if is_printed and flows:
-        # The resolver follows only the last query to the output, and the client prints them all.
-        used = {each for flow in found.flows for each in (*flow.sources, flow.target)}
-        sources += [dataset.id for dataset in found.inputs if dataset.id not in used]
     columns = next((dataset.columns for dataset in found.outputs if dataset.id == stand_in), [])
+    # The resolver follows only the last query to the output, and the client prints them all.
+    used = {each for flow in found.flows for each in (*flow.sources, flow.target)}
+    if is_printed and flows and (earlier := [dataset.id for dataset in found.inputs if dataset.id not in used]):
+        sources, columns = sources + earlier, []
     return Stream(
         tuple(source for source in dict.fromkeys(sources) if source not in stand_ins),
         query=next((flow.sql for flow in flows), None) or "",
