@@ -7,12 +7,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
 import requests
 
 from airflow_lineage_provider.cli.main import main as command
+from airflow_lineage_provider.ingest.loader import collect_garbage_less_often
 from airflow_lineage_provider.store import Store
 from airflow_lineage_provider.store.database import chunks
 from benchmarks import synthetic
@@ -41,6 +43,8 @@ def seconds(function: Callable[..., object], arguments: Iterable[object]) -> flo
 
 def measure(folder: Path, url: str) -> None:
     session = requests.Session()
+    session.trust_env = False
+    session.mount("http://", requests.adapters.HTTPAdapter(pool_maxsize=16))
     events = list(synthetic.daily_runs(tasks=500, days=5))
     lines = [json.dumps(event) for event in events]
     (folder / "events.jsonl").write_text("\n".join(lines))
@@ -49,14 +53,20 @@ def measure(folder: Path, url: str) -> None:
         path = "lineage/batch" if body.startswith("[") else "lineage"
         session.post(f"{url}/{path}", body, headers={"Content-Type": "application/json"}).raise_for_status()
 
+    def post_at_once(bodies: list[str]) -> None:
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(post, bodies))
+
+    collect_garbage_less_often()
     with Store.open(f"sqlite:///{folder}/direct.db") as store:
         direct = len(events) / seconds(store.ingest, chunks(events, 500))
     from_file = ["ingest", f"{folder}/events.jsonl", "--store", f"sqlite:///{folder}/file.db"]
     rates = {
         "Store.ingest, batches of 500": direct,
         "ingest FILE": len(events) / seconds(command, [from_file]),
-        "HTTP, batches of 500": 4500 / seconds(post, [f"[{','.join(batch)}]" for batch in chunks(lines[:4500], 500)]),
-        "HTTP, one event a request": 500 / seconds(post, lines[4500:]),
+        "HTTP, batches of 500": 3500 / seconds(post, [f"[{','.join(batch)}]" for batch in chunks(lines[:3500], 500)]),
+        "HTTP, one event a request": 500 / seconds(post, lines[3500:4000]),
+        "the same from 16 clients": 1000 / seconds(post_at_once, [lines[4000:]]),
     }
     print("Events of 7 KB a second, into SQLite (target: 1,000 in batches; Marquez is reported to struggle at 167)")
     for name, rate in rates.items():

@@ -19,7 +19,7 @@ from airflow_lineage_provider.cli.store_option import add_store_option, open_sto
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.ingest.files import read_events
 from airflow_lineage_provider.ingest.json_text import Found, Unreadable
-from airflow_lineage_provider.ingest.loader import Loader, batches
+from airflow_lineage_provider.ingest.loader import Loader, batches, collect_garbage_less_often
 from airflow_lineage_provider.ingest.retention import Retention
 from airflow_lineage_provider.store import Store
 
@@ -44,6 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if bool(args.files) == bool(uses_kafka) or (uses_kafka and not (args.kafka and args.topic)):
         raise LineageError("Name either files to load, or a topic with --kafka HOST:PORT --topic NAME.")
     total_bytes = sum(map(_size_of, args.files))
+    collect_garbage_less_often()
     with open_store(args, create=True) as store:
         loader = Loader(store, lambda place, reason: print(f"{place}: {reason}.", file=sys.stderr))
         try:

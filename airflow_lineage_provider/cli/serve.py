@@ -9,6 +9,7 @@ import socket
 
 from airflow_lineage_provider.cli.store_option import add_store_option, open_store
 from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.ingest.loader import collect_garbage_less_often
 
 TOKEN_VARIABLE = "AIRFLOW_LINEAGE_TOKEN"
 _MIN_TOKEN_LENGTH = 16
@@ -47,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         print(
             "Requests need the token." if token else "Only this machine can connect.", "Stop with Ctrl-C.", flush=True
         )
+        collect_garbage_less_often()
         uvicorn.Server(config).run([listener])
     return 0
 

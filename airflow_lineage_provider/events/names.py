@@ -45,7 +45,7 @@ def _namer(
     fold_paths: tuple[str, ...],
     ignored_datasets: tuple[str, ...],
 ) -> Callable[[DatasetId], _Name]:
-    renames = {key: canonical_namespace(new) for old, new in aliases for key in (old, canonical_namespace(old))}
+    renames = {key: new for old, new in aliases for key in (old, canonical_namespace(old))}
     folders = UriPatterns(fold_paths)
     # A pattern that names a folder covers what is in it.
     ignored = UriPatterns(each + ending for each in (p.rstrip("/") for p in ignored_datasets) for ending in ("", "/*"))

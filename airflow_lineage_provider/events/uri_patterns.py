@@ -6,7 +6,7 @@ import fnmatch
 import re
 from collections.abc import Iterable
 
-from airflow_lineage_provider.dataset_names import dataset_id
+from airflow_lineage_provider.dataset_names import dataset_id, dataset_uri
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId
 
@@ -42,8 +42,7 @@ class UriPatterns:
         return bool(self._expressions)
 
     def match(self, dataset: DatasetId) -> bool:
-        server = "file://" if dataset.namespace == "file" else dataset.namespace
-        uri = f"{server}/{dataset.name.lstrip('/')}".rstrip("/")
+        uri = dataset_uri(dataset).rstrip("/")
         return any(expression.match(uri) or expression.match(dataset.name) for expression in self._expressions)
 
 
@@ -54,7 +53,7 @@ def _spellings(pattern: str) -> list[str]:
         return [pattern]
     scheme, server, path = match.groups()
     if scheme.lower() == "bigquery://":
-        return [f"bigquery/{server}{path.replace('/', '.')}"]
+        return [f"bigquery://{server}{path.replace('/', '.')}"]
     namespace = canonical_namespace(scheme + server)
     if not is_file_system(namespace):  # a table's URI may have slashes where its name has dots
         return [pattern, namespace + path, namespace + path[:1] + path[1:].replace("/", ".")]

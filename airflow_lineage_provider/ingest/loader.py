@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 
 from airflow_lineage_provider.ingest.json_text import Found, Unreadable
@@ -30,6 +31,11 @@ class Loader:
 
     def summary(self) -> str:
         return f"{self.stored:,} events stored, {self.repeated:,} already known, {self.refused:,} refused"
+
+
+def collect_garbage_less_often() -> None:
+    """For a process that does little but load: parsed JSON has no cycles, yet searching it is costly."""
+    gc.set_threshold(50_000)
 
 
 def batches(events: Iterable[Found]) -> Iterator[list[Found]]:

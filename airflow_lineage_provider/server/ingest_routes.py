@@ -13,6 +13,7 @@ from airflow_lineage_provider.ingest.retention import Retention
 from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.server.access import guard_for
 from airflow_lineage_provider.server.bodies import json_body, refusal
+from airflow_lineage_provider.server.group_commit import GroupCommit
 from airflow_lineage_provider.store import Refusal, Store
 
 MAX_BATCH_EVENTS = 10_000
@@ -38,12 +39,12 @@ _FAULTS: dict[int | str, Json] = {
 def ingest_router(open_store: Callable[[], Store], token: str | None) -> APIRouter:
     """`token` is as in `guard_for`. `open_store` is called for each request, and its store is left open."""
     router = APIRouter(prefix="/api/v1", tags=["Write"], dependencies=[Depends(guard_for(token))], responses=_FAULTS)
-    retention = Retention()
+    commits, retention = GroupCommit(), Retention()
 
     def write(events: list[object], afterwards: BackgroundTasks) -> list[Refusal]:
         try:
             store = open_store()
-            refused = store.ingest(events).refused
+            refused = commits.ingest(store, events)
         except LineageError as error:
             # The writer may be allowed to know nothing of the store, so the cause goes only to the log.
             logging.getLogger(__name__).error("%s", error)

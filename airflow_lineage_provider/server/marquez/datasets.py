@@ -17,7 +17,6 @@ from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.schema import schema_in
 from airflow_lineage_provider.store.shape import About, Edge
 from airflow_lineage_provider.store.tables import datasets, jobs, schemas, shapes, sightings, uses
-from airflow_lineage_provider.store.writer import load_runs
 
 _of_dataset = sightings.c.dataset_id == datasets.c.id
 # A table that is known only as the base of a view was seen by no run.
@@ -50,12 +49,10 @@ _DATASETS = select(
 
 def describe_datasets(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Json]:
     rows = snapshot.among(_DATASETS, datasets.c.id, ids)
-    folded = load_runs(snapshot.connection, {key for row in rows for key in (row.seen_by, row.written_by)} - {None})
+    folded = snapshot.folded_runs({key for row in rows for key in (row.seen_by, row.written_by)} - {None})
     bodies = dict(snapshot.among(select(schemas), schemas.c.id, {row.schema_id for row in rows} - {None}))
-    abouts, edges = defaultdict(list), defaultdict(set)
-    for shape in snapshot.shapes_using(ids, "input", "output", "view"):
-        for dataset_id, about in shape.about.items():
-            abouts[dataset_id].append(about)
+    abouts, edges = snapshot.about(ids), defaultdict(set)
+    for shape in snapshot.shapes_using(ids, "output", "view"):
         for edge in shape.edges:
             edges[edge.target].add(edge)
 
@@ -66,7 +63,7 @@ def describe_datasets(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Jso
         facets = (reader.inputs.get(name, {}) if reader else {}) | written
         lifecycle = loose.text(written, "lifecycleStateChange", "lifecycleStateChange")
         if row.schema_id is None:
-            columns = list(map(Column, {column: None for about in abouts[row.id] for column in about.columns}))
+            columns = list(map(Column, snapshot.columns(row.id)))
         else:
             columns = _columns(bodies[row.schema_id])
         described[row.id] = {
@@ -94,20 +91,23 @@ def dataset_version(snapshot: Snapshot, dataset_id: int, version: uuid.UUID) -> 
     if str(version) == version_of(dataset_id, key):
         if not key:
             return _first_version(snapshot, dataset_id)
-        if snapshot.all(WRITES_LATEST_FIRST.where(writes.c.dataset_id == dataset_id, writes.c.run_key == key)):
+        if snapshot.rows(WRITES_LATEST_FIRST.where(writes.c.dataset_id == dataset_id, writes.c.run_key == key)):
             return _written_versions(snapshot, dataset_id, [key])[0]
     raise not_found(f"Version {version}")
 
 
 def input_fields(snapshot: Snapshot, edges: Collection[Edge]) -> list[Json]:
     """The sources of one column. Marquez has no word for an indirect edge, so the caller leaves those out."""
-    names = snapshot.dataset_names({edge.source for edge in edges})
+    names = snapshot.datasets({edge.source for edge in edges})
     # A source that is used in two ways is listed once, and as masked only if it always is.
-    by_source = {(edge.source, edge.source_column): edge for edge in sorted(edges, key=lambda edge: (not edge.masking, edge.kind))}
+    by_source = {
+        (edge.source, edge.source_column): edge
+        for edge in sorted(edges, key=lambda edge: (not edge.masking, edge.kind))
+    }
     fields = [
         {
-            "namespace": names[edge.source]["namespace"],
-            "dataset": names[edge.source]["name"],
+            "namespace": names[edge.source].namespace,
+            "dataset": names[edge.source].name,
             "field": edge.source_column,
             "transformationDescription": edge.kind,
             "transformationType": "MASKED" if edge.masking else "IDENTITY" if edge.kind == "IDENTITY" else None,
@@ -134,14 +134,14 @@ def _first_version(snapshot: Snapshot, dataset_id: int) -> Json:
 
 
 def _written_versions(snapshot: Snapshot, dataset_id: int, keys: list[int]) -> list[Json]:
-    name = DatasetId(**snapshot.dataset_names([dataset_id])[dataset_id])
-    folded, runs = load_runs(snapshot.connection, keys), describe_runs(snapshot, keys)
+    name = snapshot.datasets([dataset_id])[dataset_id]
+    folded, runs = snapshot.folded_runs(keys), describe_runs(snapshot, keys)
     versions = []
     for key in keys:
         facets = folded[key].outputs[name]
         versions.append(
             {
-                **_common(name, facets, _columns(schema_in(facets).body), []),
+                **_common(name, facets, _columns(schema_in(facets).body), About()),
                 "createdAt": iso(folded[key].at),
                 "version": version_of(dataset_id, key),
                 "lifecycleState": loose.text(facets, "lifecycleStateChange", "lifecycleStateChange"),
@@ -155,12 +155,10 @@ def _columns(body: str) -> list[Column]:
     return msgspec.json.decode(body, type=list[Column])
 
 
-def _common(name: DatasetId, facets: Facets, columns: list[Column], abouts: list[About]) -> Json:
+def _common(name: DatasetId, facets: Facets, columns: list[Column], about: About) -> Json:
     tags = defaultdict(set)
-    for about in abouts:
-        for tag in about.tags:
-            tags[tag.column].add(tag.key if tag.value in ("true", tag.key) else f"{tag.key}={tag.value}")
-    descriptions = [loose.text(facets, "documentation", "description"), *(about.description for about in abouts)]
+    for tag in about.tags:
+        tags[tag.column].add(tag.key if tag.value in ("true", tag.key) else f"{tag.key}={tag.value}")
     return {
         "id": name._asdict(),
         "type": "DB_TABLE",
@@ -170,6 +168,6 @@ def _common(name: DatasetId, facets: Facets, columns: list[Column], abouts: list
         "sourceName": loose.text(facets, "dataSource", "name") or "default",
         "fields": [{**column._asdict(), "tags": sorted(tags[column.name])} for column in columns],
         "tags": sorted(tags[None]),
-        "description": next(filter(None, descriptions), None),
+        "description": about.description or loose.text(facets, "documentation", "description"),
         "facets": facets,
     }

@@ -37,8 +37,7 @@ def table_graph(snapshot: Snapshot, node: str, depth: int) -> list[Json]:
     dataset_ids = set() if start.kind == "job" else {start.id}
     level = job_ids = {start.id} if start.kind == "job" else _jobs_using(snapshot, dataset_ids)
     for remaining in range(depth, -1, -1):
-        reached = {each for shape in snapshot.shapes_of_jobs(level) for each in shape.inputs + shape.outputs}
-        reached -= dataset_ids
+        reached = snapshot.datasets_of_jobs(level) - dataset_ids
         dataset_ids |= reached
         _check_size(len(job_ids) + len(dataset_ids))
         level = _jobs_using(snapshot, reached) - job_ids if remaining else set()
@@ -64,9 +63,7 @@ def table_graph(snapshot: Snapshot, node: str, depth: int) -> list[Json]:
 def column_graph(snapshot: Snapshot, node: str, depth: int, with_downstream: bool) -> list[Json]:
     """The direct edges within `depth` steps above the node's columns, and if asked, below them."""
     start = _parse(snapshot, node)
-    origins = {start.id}
-    if start.kind == "job":
-        origins = {each for shape in snapshot.shapes_of_jobs(origins) for each in shape.inputs + shape.outputs}
+    origins = snapshot.datasets_of_jobs([start.id]) if start.kind == "job" else {start.id}
     edges = set(_walk(snapshot, origins, start.field, depth, upstream=True))
     if with_downstream:
         edges.update(_walk(snapshot, origins, start.field, depth, upstream=False))

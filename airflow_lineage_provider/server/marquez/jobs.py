@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -16,7 +15,6 @@ from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.fold import JobProfile
 from airflow_lineage_provider.store.shape import Shape
 from airflow_lineage_provider.store.tables import jobs, runs
-from airflow_lineage_provider.store.writer import load_runs
 
 RUNS_LATEST_FIRST = select(runs.c.id).where(IS_RUN).order_by(runs.c.at.desc(), runs.c.id.desc())
 _parent = jobs.alias("parent")
@@ -36,13 +34,12 @@ _JOBS = (
 def describe_jobs(snapshot: Snapshot, ids: Collection[int]) -> dict[int, Json]:
     rows = snapshot.among(_JOBS, jobs.c.id, ids)
     latest_runs = describe_runs(snapshot, {row.latest_run for row in rows} - {None})
-    folded = load_runs(snapshot.connection, {row.seen_in for row in rows})
-    current = defaultdict(list)
-    for shape in snapshot.shapes_of_jobs(ids):
-        current[shape.job_id].append(shape)
+    folded = snapshot.folded_runs({row.seen_in for row in rows})
+    current = snapshot.shapes_of_jobs(ids)
+    snapshot.datasets(snapshot.datasets_of_jobs(ids))  # one query, rather than one for each job
     return {
         row.id: _job(row, folded[row.seen_in].job_facets, latest_runs.get(row.latest_run))
-        | _datasets(snapshot, current[row.id])
+        | _datasets(snapshot, current.get(row.id, []))
         for row in rows
     }
 
@@ -54,7 +51,7 @@ def job_versions(snapshot: Snapshot, job_id: int, page: Page) -> tuple[list[Json
     shapes = snapshot.shapes({row.shape_id for row in rows} - {None})
     versions = []
     for row in rows:
-        [(key,)] = snapshot.all(
+        [(key,)] = snapshot.rows(
             RUNS_LATEST_FIRST.where(runs.c.job_id == job_id, runs.c.shape_id == row.shape_id).limit(1)
         )
         run = describe_runs(snapshot, [key])[key]
@@ -96,8 +93,7 @@ def _job(row: Any, facets: Json, latest_run: Json | None) -> Json:
 
 def _datasets(snapshot: Snapshot, shapes: list[Shape]) -> Json:
     inputs, outputs = {d for shape in shapes for d in shape.inputs}, {d for shape in shapes for d in shape.outputs}
-    names = snapshot.dataset_names(inputs | outputs)
     return {
-        side: sorted((names[each] for each in ids), key=lambda name: (name["namespace"], name["name"]))
+        side: [name._asdict() for name in sorted(snapshot.datasets(ids).values())]
         for side, ids in (("inputs", inputs), ("outputs", outputs))
     }

@@ -29,7 +29,7 @@ _MEMBERS = union_all(
 
 
 def require_namespace(snapshot: Snapshot, name: str) -> None:
-    if not snapshot.all(select(_MEMBERS.c.kind).where(_MEMBERS.c.namespace == name).limit(1)):
+    if not snapshot.rows(select(_MEMBERS.c.kind).where(_MEMBERS.c.namespace == name).limit(1)):
         raise not_found(f"Namespace {name!r}")
 
 
@@ -72,7 +72,7 @@ def search(snapshot: Snapshot, text: str, kind: str, namespace: str | None, by_t
             "namespace": row.namespace,
             "nodeId": node_id(row.kind, row.namespace, row.name),
         }
-        for row in snapshot.all(query.order_by(*order).limit(limit))
+        for row in snapshot.rows(query.order_by(*order).limit(limit))
     ]
 
 

@@ -25,7 +25,6 @@ from airflow_lineage_provider.store import Store, loose
 from airflow_lineage_provider.store.in_force import FOREVER
 from airflow_lineage_provider.store.tables import datasets, jobs, runs
 from airflow_lineage_provider.store.times import to_micros
-from airflow_lineage_provider.store.writer import load_runs
 
 MAX_LIMIT = 1000
 MAX_DEPTH = 100
@@ -195,7 +194,7 @@ def _job_routes(router: APIRouter, store: Store) -> None:
     @router.get("/jobs/runs/{run_id}/facets", tags=["Jobs and runs"])
     def get_facets(run_id: _Text, kind: Annotated[str, Query(alias="type", pattern="(?i)^(run|job)$")]) -> Response:
         with _reading(store) as snapshot:
-            [run] = load_runs(snapshot.connection, [run_key(snapshot, run_id)]).values()
+            [run] = snapshot.folded_runs([run_key(snapshot, run_id)]).values()
         return _json({"runId": run.run_id, "facets": run.run_facets if kind.lower() == "run" else run.job_facets})
 
 

@@ -13,7 +13,6 @@ from airflow_lineage_provider.server.marquez.snapshot import Snapshot, iso, not_
 from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.fold import FoldedRun
 from airflow_lineage_provider.store.tables import jobs, runs, sightings
-from airflow_lineage_provider.store.writer import load_runs
 
 STATES = {
     "running": "RUNNING",
@@ -49,13 +48,13 @@ _RUNS = select(runs, jobs.c.namespace, jobs.c.name).join(jobs, jobs.c.id == runs
 
 def run_key(snapshot: Snapshot, run_id: str) -> int:
     query = select(runs.c.id).where(runs.c.run_id == run_id.lower(), IS_RUN).order_by(runs.c.at.desc()).limit(1)
-    if not (rows := snapshot.all(query)):
+    if not (rows := snapshot.rows(query)):
         raise not_found(f"Run {run_id!r}")
     return int(rows[0].id)
 
 
 def describe_runs(snapshot: Snapshot, keys: Collection[int]) -> dict[int, Json]:
-    folded, seen = load_runs(snapshot.connection, keys), _sightings(snapshot, keys)
+    folded, seen = snapshot.folded_runs(keys), _sightings(snapshot, keys)
     return {row.id: _run(row, folded[row.id], seen[row.id]) for row in snapshot.among(_RUNS, runs.c.id, keys)}
 
 
@@ -83,19 +82,19 @@ def upstream_runs(snapshot: Snapshot, key: int, depth: int) -> list[Json]:
     return list(described.values())
 
 
-def _sightings(snapshot: Snapshot, keys: Collection[int]) -> defaultdict[int, list[tuple[Json, Any]]]:
+def _sightings(snapshot: Snapshot, keys: Collection[int]) -> defaultdict[int, list[tuple[DatasetId, Any]]]:
     rows = snapshot.among(_SIGHTINGS, sightings.c.run_key, keys)
-    names = snapshot.dataset_names({row.dataset_id for row in rows})
+    names = snapshot.datasets({row.dataset_id for row in rows})
     by_run = defaultdict(list)
     for row in rows:
         by_run[row.run_key].append((names[row.dataset_id], row))
     return by_run
 
 
-def _run(row: Any, folded: FoldedRun, seen: list[tuple[Json, Any]]) -> Json:
+def _run(row: Any, folded: FoldedRun, seen: list[tuple[DatasetId, Any]]) -> Json:
     versions: dict[bool, list[Json]] = {False: [], True: []}
     for name, sighting in seen:
-        facets = (folded.outputs if sighting.is_output else folded.inputs).get(DatasetId(**name), {})
+        facets = (folded.outputs if sighting.is_output else folded.inputs).get(name, {})
         versions[sighting.is_output].append(
             {
                 "datasetVersionId": _dataset_version(name, sighting),
@@ -128,5 +127,5 @@ def _job_version(row: Any) -> Json:
     return {"namespace": row.namespace, "name": row.name, "version": version_of(row.job_id, row.shape_id)}
 
 
-def _dataset_version(name: Json, sighting: Any) -> Json:
-    return {**name, "version": version_of(sighting.dataset_id, sighting.written_by)}
+def _dataset_version(name: DatasetId, sighting: Any) -> Json:
+    return {**name._asdict(), "version": version_of(sighting.dataset_id, sighting.written_by)}

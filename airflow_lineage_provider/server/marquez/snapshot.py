@@ -6,18 +6,19 @@ import uuid
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-import msgspec
 from fastapi import HTTPException
 from sqlalchemy import Table, func, select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_provider.model import Json
-from airflow_lineage_provider.store.database import among, rows_among
+from airflow_lineage_provider.store.database import among
 from airflow_lineage_provider.store.event import DATASET_EVENT
+from airflow_lineage_provider.store.fold import FoldedRun
+from airflow_lineage_provider.store.graph import Graph
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.shape import Shape
-from airflow_lineage_provider.store.tables import datasets, jobs, shapes, uses
+from airflow_lineage_provider.store.tables import jobs
 from airflow_lineage_provider.store.times import to_datetime
+from airflow_lineage_provider.store.writer import load_runs
 
 IS_JOB = jobs.c.kind != DATASET_EVENT
 """The store files an event about a dataset alone under a job of that name."""
@@ -28,22 +29,23 @@ class Page(NamedTuple):
     offset: int
 
 
-class Snapshot:
+class Snapshot(Graph):
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self._shapes: dict[int, Shape] = {}
-        self._names: dict[int, Json] = {}
+        super().__init__(connection, visible=None, as_of=None)
+        self._folded: dict[int, FoldedRun] = {}
 
-    def all(self, query: Any) -> list[Any]:
-        return list(self.connection.execute(query).all())
+    def folded_runs(self, keys: Collection[int]) -> dict[int, FoldedRun]:
+        """Remembered, since a job and its datasets are mostly described by the same run."""
+        self._folded |= load_runs(self.connection, {key for key in keys if key not in self._folded})
+        return {key: self._folded[key] for key in keys}
 
     def among(self, query: Any, column: Any, keys: Collection[Any]) -> list[Any]:
-        return rows_among(self.connection, query.where(among(column)), keys)
+        return self.rows(query.where(among(column)), keys)
 
     def page(self, query: Any, page: Page) -> tuple[list[Any], int]:
         """The page's rows, and how many there are in all."""
-        total = self.all(select(func.count()).select_from(query.order_by(None).subquery()))[0][0]
-        return self.all(query.limit(page.limit).offset(page.offset)), total
+        total = self.rows(select(func.count()).select_from(query.order_by(None).subquery()))[0][0]
+        return self.rows(query.limit(page.limit).offset(page.offset)), total
 
     def find(self, table: Table, namespace: str, name: str) -> int | None:
         query = select(table.c.id).where(table.c.id == id_of(namespace, name))
@@ -55,27 +57,14 @@ class Snapshot:
             raise not_found(f"{'Job' if table is jobs else 'Dataset'} {name!r} in namespace {namespace!r}")
         return found
 
-    def dataset_names(self, ids: Collection[int]) -> dict[int, Json]:
-        query = select(datasets.c.id, datasets.c.namespace, datasets.c.name)
-        for row in self.among(query, datasets.c.id, {each for each in ids if each not in self._names}):
-            self._names[row.id] = {"namespace": row.namespace, "name": row.name}
-        return self._names
-
-    def shapes(self, ids: Collection[int]) -> dict[int, Shape]:
-        missing = {each for each in ids if each not in self._shapes}
-        for row in self.among(select(shapes.c.id, shapes.c.body), shapes.c.id, missing):
-            self._shapes[row.id] = msgspec.json.decode(row.body, type=Shape)
-        return {each: self._shapes[each] for each in sorted(ids)}
-
-    def shapes_of_jobs(self, job_ids: Collection[int]) -> list[Shape]:
-        rows = self.among(select(shapes.c.id).where(shapes.c.is_current), shapes.c.job_id, job_ids)
-        return list(self.shapes({row.id for row in rows}).values())
-
     def shapes_using(self, dataset_ids: Collection[int], *roles: str) -> list[Shape]:
         """The current shapes that have one of these datasets in one of these roles."""
-        query = select(shapes.c.id).join(uses, uses.c.shape_id == shapes.c.id)
-        rows = self.among(query.where(shapes.c.is_current, uses.c.role.in_(roles)), uses.c.dataset_id, dataset_ids)
-        return list(self.shapes({row.id for row in rows}).values())
+        ids = {use.shape_id for group in self.uses(dataset_ids).values() for use in group if use.role in roles}
+        return list(self.shapes(sorted(ids)).values())
+
+    def datasets_of_jobs(self, job_ids: Collection[int]) -> set[int]:
+        shapes = (shape for group in self.shapes_of_jobs(job_ids).values() for shape in group)
+        return {dataset for shape in shapes for dataset in shape.inputs + shape.outputs}
 
 
 def not_found(what: str) -> HTTPException:

@@ -36,7 +36,7 @@ def named(uri, **style):
 def test_an_alias_merges_two_hosts_into_one_database(old):
     lineage = combine([copy(table("a", REPLICA), B, "x"), copy(A, B, "x")])
     lineage.inputs[0].owners = ["crm"]
-    event = event_of(lineage, namespace_aliases={old: "postgresql://db"})
+    event = event_of(lineage, namespace_aliases={old: DB})
     assert (ids(event["inputs"]), table_edges(event)) == ([A], {(A, B)})
     assert len(event["outputs"][0]["facets"]["columnLineage"]["fields"]["x"]["inputFields"]) == 1
     assert event["inputs"][0]["facets"]["ownership"]["owners"] == [{"name": "crm"}]

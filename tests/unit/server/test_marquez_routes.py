@@ -21,6 +21,8 @@ from airflow_lineage_provider.store import Store
 from tests.unit.events.samples import DB, A, B, C, D, copy, dag_run, ref, table, task
 from tests.unit.server.serving import serving
 
+pytestmark = pytest.mark.airflow2
+
 EXPORT = DatasetId("s3://exports", "daily/runs/50%_ö: a#b.csv")
 BASE = table("base")
 
