@@ -28,7 +28,7 @@ def notice_page(title: str, message: str) -> str:
     text = "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
-        '<title>Lineage</title>'
+        "<title>Lineage</title>"
         '<body style="font: 15px/1.6 system-ui; max-width: 40em; margin: 20vh auto; padding: 1em">'
         f'<h1 style="font-size: 1.3em">{html.escape(title)}</h1><p>{text}</p>'
     )

@@ -8,13 +8,14 @@ from sqlalchemy import select
 
 from airflow_lineage_provider.model import Tag
 from airflow_lineage_provider.server.page import shapes
-from airflow_lineage_provider.server.page.entities import is_personal, jobs_with_status, named, named_dag
+from airflow_lineage_provider.server.page.entities import jobs_with_status, named, named_dag
 from airflow_lineage_provider.server.page.hops import jobs_next_to, jobs_of_dag
 from airflow_lineage_provider.server.page.runs import iso, shown_run
 from airflow_lineage_provider.server.page.shapes import Details, Entity, Related
 from airflow_lineage_provider.store.fold import JobProfile
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.questions import history
+from airflow_lineage_provider.store.questions.pii import is_personal
 from airflow_lineage_provider.store.tables import runs, sightings
 
 MOST_LISTED = 200
@@ -52,7 +53,7 @@ def columns_of(graph: Graph, dataset_id: int) -> list[shapes.Column]:
 
 def dataset_details(graph: Graph, dataset_id: int, entity: Entity, airflow_url: str | None) -> Details:
     about = graph.about([dataset_id])[dataset_id]
-    writers, readers = (sorted(filter(None, jobs_next_to(graph, dataset_id, side))) for side in ("up", "down"))
+    writers, readers = (sorted(jobs_next_to(graph, dataset_id, side)) for side in ("up", "down"))
     written = next(iter(history.last_writes(graph, dataset_id)), None)
     recent = [run for job_id in writers[:_MOST_WRITERS] for run in history.runs_of(graph, job_id, _MOST_RUNS)]
     recent.sort(key=lambda run: run.ended or run.started, reverse=True)

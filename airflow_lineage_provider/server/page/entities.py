@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Literal
 
-from airflow_lineage_provider.model import DatasetId, Tag
+from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.server.page.hops import count_neighbours
 from airflow_lineage_provider.server.page.keys import dag_key, dataset_key, job_key
 from airflow_lineage_provider.server.page.shapes import Entity, Status
 from airflow_lineage_provider.store.graph import Graph, Job
-from airflow_lineage_provider.store.questions.names import is_path
-from airflow_lineage_provider.store.questions.pii import _DENIALS
+from airflow_lineage_provider.store.paths import is_path
+from airflow_lineage_provider.store.questions.pii import is_personal
 from airflow_lineage_provider.store.questions.status import statuses
 from airflow_lineage_provider.store.questions.why import stale_datasets
 
@@ -48,8 +48,8 @@ def _entity(kind: Literal["dataset", "job", "dag"], key: str, name: DatasetId, t
 
 def named_dataset(dataset_id: int, name: DatasetId) -> Entity:
     if is_path(name):
-        context, _, title = f"{name.namespace}/{name.name.strip('/')}".rstrip("/").rpartition("/")
-        context = context.replace("file/", "/", 1) if name.namespace == "file" else context
+        folder, _, title = name.name.strip("/").rpartition("/")
+        context = f"{'' if name.namespace == 'file' else name.namespace}/{folder}".rstrip("/")
     else:
         context, _, title = name.name.rpartition(".")
     entity = _entity("dataset", dataset_key(dataset_id), name, title or name.name, context or name.namespace)
@@ -98,6 +98,7 @@ def marked_jobs(graph: Graph, job_ids: Collection[int]) -> list[Entity]:
 def marked_datasets(graph: Graph, dataset_ids: Collection[int]) -> list[Entity]:
     names = graph.datasets(dataset_ids)
     about = graph.about(names)
+    graph.overlapping(names)  # one read for all
     stale = stale_datasets(graph, names, len(names) + STALENESS_HORIZON) if names else set()
     entities = []
     for key, name in names.items():
@@ -109,7 +110,3 @@ def marked_datasets(graph: Graph, dataset_ids: Collection[int]) -> list[Entity]:
         entity["up"], entity["down"] = (count_neighbours(graph, key, side) for side in ("up", "down"))
         entities.append(entity)
     return entities
-
-
-def is_personal(tag: Tag) -> bool:
-    return tag.key.lower() == "pii" and tag.value.lower() not in _DENIALS

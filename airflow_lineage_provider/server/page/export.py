@@ -47,7 +47,7 @@ def _snapshot(graph: Graph, root: Node | None) -> Json:
             f"One HTML file holds up to {MAX_DATASETS:,} datasets and {MAX_JOBS:,} jobs, and this would be more. "
             "Name a dataset with fewer around it, or use `airflow-lineage serve`."
         )
-    entities = answers.entities([*map(dataset_key, dataset_ids), *map(job_key, job_ids)])
+    entities = answers.entities([*map(dataset_key, sorted(dataset_ids)), *map(job_key, sorted(job_ids))])
     details = [answers.details_of(entity) for entity in entities]
     details += [answers.details(key) for key in sorted({entity["dag"] for entity in entities if entity["dag"]})]
     held = {each["entity"]["id"] for each in details}
@@ -61,7 +61,7 @@ def _snapshot(graph: Graph, root: Node | None) -> Json:
         related["entities"] = [entity for entity in related["entities"] if entity["id"] in held]
         related["total"] = len(related["entities"])
 
-    nodes = [Node(key, column) for key in dataset_ids for column in (None, *graph.columns(key))]
+    nodes = [Node(key, column) for key in sorted(dataset_ids) for column in (None, *graph.columns(key))]
     # With every place as a root and no room for more, a trace is each one's own steps.
     traces = [tracer.trace(nodes, direction, len(nodes)) for direction in ("upstream", "downstream")]
     return {
@@ -97,5 +97,5 @@ def _hops(answers: Answers, entity: shapes.Entity, held: set[str]) -> dict[shape
     hops = {}
     for side, found in zip(_SIDES, answers.neighbours(reaches), strict=True):
         hops[side] = [hop for hop in found if all(key is None or key in held for key in hop[:3])]
-        entity[side] = len({hop[1] for hop in hops[side]} if entity["kind"] == "dataset" else hops[side])
+        entity[side] = len({hop[1] or hop for hop in hops[side]} if entity["kind"] == "dataset" else hops[side])
     return hops

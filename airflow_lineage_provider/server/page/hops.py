@@ -8,33 +8,35 @@ from sqlalchemy import select
 
 from airflow_lineage_provider.server.page.keys import dag_in, dataset_key, ids_in, job_key
 from airflow_lineage_provider.server.page.shapes import Direction, Hop, Reach
-from airflow_lineage_provider.store.graph import ROLES, Graph
+from airflow_lineage_provider.store.graph import Graph
 from airflow_lineage_provider.store.questions.links import Link, Node, Wiring
 from airflow_lineage_provider.store.shape import Shape
 from airflow_lineage_provider.store.tables import jobs
 
-_ROLES = {"up": ROLES["upstream"], "down": ROLES["downstream"]}
+_JOB_ROLES = {"up": "output", "down": "input"}
+_VIEW_ROLES = {"up": "view", "down": "base"}
 
 
 def hops_around(graph: Graph, reaches: list[Reach]) -> list[list[Hop]]:
-    graph.uses(ids_in((reach.id for reach in reaches), "dataset"))  # one read for all
+    dataset_ids = ids_in((reach.id for reach in reaches), "dataset")
+    graph.uses(dataset_ids)  # one read for all
+    graph.overlapping(dataset_ids)
     return [list(dict.fromkeys(_hops(graph, reach))) for reach in reaches]
 
 
-def jobs_next_to(graph: Graph, dataset_id: int, direction: Direction) -> dict[int | None, list[int]]:
-    """The shapes of its writers or readers, by job. Under None are those that only define a view."""
-    found: dict[int | None, list[int]] = {}
+def jobs_next_to(graph: Graph, dataset_id: int, direction: Direction) -> dict[int, list[int]]:
+    """The shapes of its writers or its readers, by job."""
+    found: dict[int, list[int]] = {}
     for use in graph.uses([dataset_id])[dataset_id]:
-        # An event about a dataset is filed under a job of the dataset's name, and so of its id.
-        if use.role in _ROLES[direction] and (use.job_id, use.role) != (dataset_id, "input"):
-            found.setdefault(use.job_id if use.role in ("input", "output") else None, []).append(use.shape_id)
+        # An event about a dataset is filed as a job that reads it, with the dataset's name and so its id.
+        if use.role == _JOB_ROLES[direction] and (use.job_id, use.role) != (dataset_id, "input"):
+            found.setdefault(use.job_id, []).append(use.shape_id)
     return found
 
 
 def count_neighbours(graph: Graph, dataset_id: int, direction: Direction) -> int:
-    """Each job counts as one, and so do all the steps that have no job."""
-    job_ids = jobs_next_to(graph, dataset_id, direction)
-    return len(job_ids) + bool(None not in job_ids and _namesake_hops(graph, dataset_id, direction))
+    """Its jobs, and the datasets that it touches with no job between."""
+    return len(jobs_next_to(graph, dataset_id, direction)) + len(_jobless_hops(graph, dataset_id, direction))
 
 
 def jobs_of_dag(graph: Graph, dag_id: str) -> list[int]:
@@ -44,13 +46,13 @@ def jobs_of_dag(graph: Graph, dag_id: str) -> list[int]:
 
 def _hops(graph: Graph, reach: Reach) -> Iterable[Hop]:
     for key in ids_in([reach.id], "dataset"):
-        yield from _namesake_hops(graph, key, reach.direction)
+        yield from _jobless_hops(graph, key, reach.direction)[: reach.limit]
         by_job = jobs_next_to(graph, key, reach.direction)
-        chosen = sorted(by_job, key=lambda job_id: job_id or 0)[: reach.limit]
+        chosen = sorted(by_job)[: reach.limit]
         shapes = graph.shapes(shape_id for job_id in chosen for shape_id in by_job[job_id])
         for job_id in chosen:
             hops = (hop for each in by_job[job_id] for hop in _through(Wiring(shapes[each]), key, reach.direction))
-            yield from _first((hop for hop in hops if (hop[1] is None) == (job_id is None)), reach.limit)
+            yield from _first((hop for hop in hops if hop[1]), reach.limit)
     for own in graph.shapes_of_jobs(ids_in([reach.id], "job")).values():
         if reach.direction == "up":
             yield from _first(((dataset_key(k), reach.id, None, False) for s in own for k in s.inputs), reach.limit)
@@ -81,15 +83,20 @@ def _all_hops(shape: Shape) -> Iterable[Hop]:
         yield from _through(wiring, key, "down")
 
 
-def _namesake_hops(graph: Graph, dataset_id: int, direction: Direction) -> list[Hop]:
-    """Data that goes by two names flows from the one that is written to the one that is only read."""
-    others = sorted(graph.namesakes([dataset_id]).get(dataset_id, ()))
-    pairs = [(other, dataset_id) if direction == "up" else (dataset_id, other) for other in others]
-    return [
-        (dataset_key(source), None, dataset_key(target), False)
-        for source, target in pairs
-        if jobs_next_to(graph, source, "up") and not jobs_next_to(graph, target, "up")
-    ]
+def _jobless_hops(graph: Graph, dataset_id: int, direction: Direction) -> list[Hop]:
+    """Through views, to the other names of the same data, and between a file and a folder that holds it."""
+    views = graph.shapes(
+        use.shape_id for use in graph.uses([dataset_id])[dataset_id] if use.role == _VIEW_ROLES[direction]
+    )
+    hops = [hop for shape in views.values() for hop in _through(Wiring(shape), dataset_id, direction) if not hop[1]]
+    guesses = dict.fromkeys(graph.overlapping([dataset_id])[dataset_id], True)
+    guesses |= dict.fromkeys(sorted(graph.namesakes([dataset_id]).get(dataset_id, ())), False)
+    graph.uses(guesses)  # one read for all
+    for other, is_guess in guesses.items():
+        source, target = (other, dataset_id) if direction == "up" else (dataset_id, other)
+        if jobs_next_to(graph, source, "up") and jobs_next_to(graph, target, "down"):
+            hops.append((dataset_key(source), None, dataset_key(target), is_guess))
+    return list(dict.fromkeys(hops))
 
 
 def _first(hops: Iterable[Hop], limit: int) -> list[Hop]:

@@ -23,7 +23,7 @@ def overview_of(graph: Graph) -> Overview:
     dataset_ids = _some(graph, select(datasets.c.id).where(graph.is_known(current_only=True)))
     job_ids = _some(graph, select(jobs.c.id).where(graph.is_visible, jobs.c.kind.notin_(["DAG", "DATASET"])))
     dag_ids = _some(graph, select(jobs.c.dag_id).where(graph.is_visible, jobs.c.dag_id != "").distinct())
-    start = dataset_ids if len(dataset_ids) <= _DRAWN_WHOLE else _last_written(graph) or dataset_ids[:1]
+    start = sorted(dataset_ids) if len(dataset_ids) <= _DRAWN_WHOLE else _last_written(graph) or dataset_ids[:1]
     failing = [entity for entity in jobs_with_status(graph, _recent_failures(graph)) if entity["status"] == "failed"]
     dags = [named_dag(dag_id) for dag_id in sorted(dag_ids)[:MOST_LISTED]]
     return Overview(

@@ -53,6 +53,7 @@ class Trace(TypedDict):
     entities: list[Entity]
     owners: dict[str, list[str]]
     truncated: bool
+    other_jobs_with_gaps: int
     hidden_jobs: int
 
 

@@ -73,6 +73,7 @@ def _trail(graph: Graph, origins: list[Node], up: list[Trace], down: list[Trace]
         entities=named(graph, affected.union(*(trace.dataset_ids for trace in up)), jobs),
         owners={key: names for key, names in owners.items() if names},
         truncated=truncated,
+        other_jobs_with_gaps=len(graph.jobs_with_gaps().difference(*(trace.jobs for trace in down))),
         hidden_jobs=graph.count_hidden_jobs(affected, "downstream"),
     )
 

@@ -17,7 +17,7 @@ _CROSSED = """() => {
     return [...document.querySelectorAll(".arrows .shaft")].filter(path =>
         Array.from({ length: 40 }, (_, at) => path.getPointAtLength(path.getTotalLength() * at / 39))
             .map(point => new DOMPoint(point.x, point.y).matrixTransform(path.getScreenCTM()))
-            .some(({ x, y }) => tables.some(box => x > box.left + 2 && x < box.right - 2 && y > box.top && y < box.bottom))
+            .some(({ x, y }) => tables.some(it => x > it.left + 2 && x < it.right - 2 && y > it.top && y < it.bottom))
     ).length;
 }"""
 
@@ -51,4 +51,6 @@ def assert_tidy(page):
 
 
 def _overlap(one, other):
-    return all(one[low] < other[high] and other[low] < one[high] for low, high in (("left", "right"), ("top", "bottom")))
+    return all(
+        one[low] < other[high] and other[low] < one[high] for low, high in (("left", "right"), ("top", "bottom"))
+    )

@@ -183,7 +183,9 @@ def test_cycles_and_long_names_are_drawn_tidily(show, empty_store):
     file = Dataset(DatasetId("s3://bucket", "x" * 70 + "/数据/" + "W" * 50 + ".parquet"))
     empty_store.ingest(
         run("loop.there", step([first], second, [(first, "x", "x", "IDENTITY")]), 0)
-        + run("loop.and_back_again_by_a_rather_long_way", step([second, file], first, [(second, "x", "y", "IDENTITY")]), 1)
+        + run(
+            "loop.and_back_again_by_a_rather_long_way", step([second, file], first, [(second, "x", "y", "IDENTITY")]), 1
+        )
         + run("loop.in_place", step([first], first, [(first, "y", "x", "IDENTITY")]), 2)
     )
     page = show(empty_store)

@@ -21,7 +21,7 @@ export interface Entity {
   columns: number;
   personal: boolean;
   gaps: boolean;
-  /** How many neighbours it has on each side: jobs for a dataset, datasets for a job. */
+  /** How many neighbours it has on each side: the nodes that its arrows would lead to. */
   up: number;
   down: number;
 }
@@ -59,6 +59,8 @@ export interface Trace {
   /** The owners of the jobs and datasets downstream. */
   owners: Record<Id, string[]>;
   truncated: boolean;
+  /** How many jobs off the trail have lineage that is incomplete. */
+  other_jobs_with_gaps: number;
   /** How many jobs next to the trail the user may not see. */
   hidden_jobs: number;
 }

@@ -66,7 +66,9 @@ export function snapshotSource(snapshot: Snapshot): Source {
     const entities = entitiesOf([...origins.map(([id]) => id), ...ends]);
     const owners = Object.fromEntries(entities.map(({ id }) => [id, details.get(id)?.owners ?? []]));
     const truncated = [...origins, ...down.map(({ end }) => end)].some((place) => place && cut.has(placeKey(place)));
-    return { origins, up, down, entities, owners, truncated, hidden_jobs: 0 };
+    const onTrail = new Set(down.map(({ job }) => job));
+    const withGaps = snapshot.details.filter(({ entity }) => entity.gaps && !onTrail.has(entity.id));
+    return { origins, up, down, entities, owners, truncated, other_jobs_with_gaps: withGaps.length, hidden_jobs: 0 };
   }
 
   return {

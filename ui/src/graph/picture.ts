@@ -60,7 +60,7 @@ const stepsOf = (chain: Id[]) => chain.slice(1).map((id, index): [Id, Id] => [ch
 function countShown(hops: Hop[]): (entity: Entity) => Record<Direction, number> {
   const [bySource, byJob, byTarget] = [0, 1, 2].map((end) => groupBy(hops, (hop) => hop[end]));
   return ({ id, kind }) => {
-    const jobs = (own?: Hop[]) => new Set(own?.map((hop) => hop[1])).size;
+    const jobs = (own?: Hop[]) => new Set(own?.map((hop) => hop[1] ?? hop)).size;
     const datasets = (end: 0 | 2) => new Set(byJob?.get(id)?.flatMap((hop) => hop[end] ?? [])).size;
     if (kind === "dataset") return { up: jobs(byTarget?.get(id)), down: jobs(bySource?.get(id)) };
     return { up: datasets(0), down: datasets(2) };

@@ -1,7 +1,7 @@
 /** The answers for a followed column, and for all personal data. */
 import { Columns3, Lock, ShieldAlert } from "lucide-react";
 import { useMemo } from "react";
-import type { Entity, Id, Place, Trace } from "../data/contract";
+import type { Entity, Id, Link, Place, Trace } from "../data/contract";
 import { arrivals, placeKey, type Arrival } from "../data/paths";
 import { count, KindIcon, shortName } from "../marks";
 import { focusOn, follow } from "../view";
@@ -9,11 +9,14 @@ import { Chips, EntityRow, Heading, HiddenJobs, List, Section } from "./parts";
 
 type Entities = Map<Id, Entity>;
 
+const jobsOf = (links: Link[], entities: Entities) =>
+  [...new Set(links.map((link) => link.job))].flatMap((id) => (id && entities.get(id)) || []);
+
 function useAnswers(trace: Trace) {
   return useMemo(() => {
     const entities: Entities = new Map(trace.entities.map((entity) => [entity.id, entity]));
     const down = arrivals(trace.origins, trace.down);
-    const jobs = [...new Set(trace.down.map((link) => link.job))].flatMap((id) => (id && entities.get(id)) || []);
+    const jobs = jobsOf(trace.down, entities);
     const affected = [...jobs.map((job) => job.id), ...down.map(({ place }) => place[0])];
     const owners = [...new Set(affected.flatMap((id) => trace.owners[id] ?? []))].sort();
     return { entities, down, up: arrivals(trace.origins, trace.up), jobs, owners };
@@ -78,6 +81,11 @@ function Limits({ trace, command }: { trace: Trace; command: string }) {
           This is a part of a longer answer. <code>airflow-lineage {command}</code> gives all of it.
         </p>
       )}
+      {trace.other_jobs_with_gaps > 0 && (
+        <p className="footnote">
+          The lineage of {count(trace.other_jobs_with_gaps, "other job")} has gaps, which could hide a use.
+        </p>
+      )}
       <HiddenJobs number={trace.hidden_jobs} side="downstream" />
     </>
   );
@@ -87,6 +95,8 @@ export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; ori
   const { entities, jobs, owners, ...sides } = useAnswers(trace);
   const isOther = ({ place }: Arrival) => placeKey(place) !== placeKey([id, column]);
   const [up, down] = [sides.up.filter(isOther), sides.down.filter(isOther)];
+  const into = trace.up.filter(({ start }) => placeKey(start) === placeKey([id, column]));
+  const writers = jobsOf(into, entities);
   const datasets = new Set(down.map(({ place }) => place[0])).size;
   const columns = down.filter(({ place }) => place[1] !== null).length;
   return (
@@ -115,6 +125,7 @@ export function ColumnPanel({ trace, origin: [id, column] }: { trace: Trace; ori
       <Places title="What would break" items={down} entities={entities} />
       <Jobs title="Tasks affected" jobs={jobs} />
       <Chips title="Owners to tell" names={owners} />
+      <Jobs title="Written by" jobs={writers} />
       <Places title="Comes from" items={up} entities={entities} />
     </>
   );

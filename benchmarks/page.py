@@ -1,0 +1,104 @@
+"""How soon the page draws in Chromium, on 100,000 datasets and a table with 1,000 columns and 5,000 readers."""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, Page
+
+from airflow_lineage_provider.server.page.keys import dataset_key
+from airflow_lineage_provider.store import Store
+from airflow_lineage_provider.store.database import chunks
+from airflow_lineage_provider.store.ids import id_of
+from benchmarks import synthetic
+from devtools.browser import chromium, search, settle
+from devtools.processes import free_port, running
+
+READERS, COLUMNS, ROUNDS = 5000, 1000, 5
+HUB = "dw.shared.hub"
+
+
+def hub_events(first_number: int) -> Iterator[dict[str, Any]]:
+    """Tasks as the synthetic warehouse's, but one writes the hub and all others read it."""
+    earlier = datetime.now(timezone.utc) - timedelta(hours=1)
+    hub = {"namespace": synthetic.NAMESPACE, "name": HUB}
+    fields = [{"name": f"measure_{number}", "type": "numeric"} for number in range(COLUMNS)]
+    for number in range(READERS + 1):
+        event = synthetic.task_event(first_number + number, earlier)
+        del event["job"]["facets"]["lineage"], event["job"]["facets"]["sql"]
+        if number:
+            copied = {"total": {"inputFields": [{**hub, "field": f"measure_{number % COLUMNS}"}]}}
+            event["inputs"], event["outputs"][0]["facets"] = [hub], {"columnLineage": {"fields": copied}}
+        else:
+            event["inputs"], event["outputs"] = [], [{**hub, "facets": {"schema": {"fields": fields}}}]
+        yield event
+
+
+def steps(url: str) -> dict[str, Callable[[Page], object]]:
+    """Each is taken on the page as the one before left it. Those that open a URL start with an empty cache."""
+
+    def around(name: str) -> str:
+        return f"{url}#node={dataset_key(id_of(synthetic.NAMESPACE, name))}"
+
+    return {
+        "open the page": lambda tab: tab.goto(url),
+        "search, and draw the hit": lambda tab: search(tab, synthetic.table_name(40)),
+        "follow a column to 1,000 others": lambda tab: search(tab, f"{synthetic.table_name(0)}.email"),
+        "open a link to a table": lambda tab: tab.goto(around(synthetic.table_name(7))),
+        "open a link to the hub": lambda tab: tab.goto(around(HUB)),
+        "  show its columns": lambda tab: tab.get_by_label("Columns of hub").dispatch_event("click"),
+        "  show 20 more readers": lambda tab: tab.get_by_label("more downstream of hub").dispatch_event("click"),
+        "  follow a column": lambda tab: tab.get_by_label("column hub.measure_3").dispatch_event("click"),
+    }
+
+
+def measure(browser: Browser, url: str) -> None:
+    seconds: dict[str, list[float]] = {name: [] for name in steps(url)}
+    cards = {}
+    tab = browser.new_page()
+    for _ in range(ROUNDS):
+        for name, step in steps(url).items():
+            if name.startswith("open"):
+                tab.close()
+                tab = browser.new_page(viewport={"width": 1600, "height": 900})
+            start = time.perf_counter()
+            step(tab)
+            settle(tab)
+            seconds[name].append(time.perf_counter() - start)
+            cards[name] = tab.locator(".card").count()
+            if not cards[name]:
+                raise SystemExit(f"Nothing was drawn for: {name}")
+    print(f"{'':34}{'median':>9}{'worst':>9}{'nodes':>7}")
+    for name, taken in seconds.items():
+        print(f"{name:34}{statistics.median(taken):8.2f}s{max(taken):8.2f}s{cards[name]:7}")
+    print("Target: each `open` draws within 1 s.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--datasets", type=int, default=100_000)
+    parser.add_argument("--keep", type=Path, metavar="FILE", help="keep the store in this file, for the next run")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        file = (args.keep or Path(folder, "lineage.db")).absolute()
+        if not file.exists():
+            with Store.open(f"sqlite:///{file}") as store:
+                synthetic.fill(store, args.datasets)
+                for batch in chunks(hub_events(args.datasets)):
+                    store.ingest(batch)
+        port = free_port()
+        command = [Path(sys.executable).with_name("airflow-lineage"), "serve", "--port", str(port)]
+        with running([*command, "--store", f"sqlite:///{file}"], Path(folder, "log"), port), chromium() as browser:
+            measure(browser, f"http://127.0.0.1:{port}/")
+
+
+if __name__ == "__main__":
+    main()

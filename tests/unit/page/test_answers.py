@@ -1,0 +1,147 @@
+"""What the page is told, with no browser and no server."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.model import Dataset, DatasetId
+from airflow_lineage_provider.server.page import bundle, export
+from airflow_lineage_provider.server.page.answers import Answers
+from airflow_lineage_provider.server.page.entities import named_dataset
+from airflow_lineage_provider.server.page.keys import NotFound, dataset_key, job_key
+from airflow_lineage_provider.server.page.shapes import Reach
+from airflow_lineage_provider.store import Store
+from airflow_lineage_provider.store.ids import id_of
+from tests.unit.page.pipeline import LEDGER, ORDERS, SPEND, SUMMARY, pipeline, run, step, table
+
+pytestmark = pytest.mark.airflow2
+
+
+def key(dataset):
+    return dataset_key(id_of(*dataset.id))
+
+
+def job(name):
+    return job_key(id_of("prod", name))
+
+
+@pytest.fixture
+def blank_bundle(monkeypatch, tmp_path):
+    (page := tmp_path / "index.html").write_text("<!--snapshot-->")
+    monkeypatch.setattr(bundle, "BUNDLE", page)
+
+
+def snapshot_of(store):
+    snapshot = json.loads(re.fullmatch("<script[^>]*>(.*)</script>", export.export_html(store))[1])
+    del snapshot["overview"]["exported"]
+    return snapshot
+
+
+def everything_told(answers, keys):
+    told = [answers.overview(), answers.personal_data(), answers.entities(keys), answers.columns(keys)]
+    told += [answers.search(text) for text in ("e", "o", "finance", "close")]
+    told.append(answers.neighbours([Reach(each, side, 99) for each in keys for side in ("up", "down")]))
+    for each in keys:
+        for ask in (answers.details, answers.why, lambda each: answers.trace(each, "amount")):
+            try:
+                told.append(ask(each))
+            except NotFound as refusal:
+                told.append(str(refusal))
+    return json.dumps(told)
+
+
+def test_nothing_is_told_of_a_hidden_dag_even_to_one_who_knows_its_names(store):
+    keys = [key(ORDERS), key(LEDGER), key(SUMMARY), job("finance.close_books"), "dag:finance"]
+    secrets = ["finance", "close_books", "quarter_close", "treasury", "Traceback", job("finance.close_books")]
+    with store.graph() as graph:
+        told = everything_told(Answers(graph, ""), keys)
+    assert [secret for secret in secrets if secret in told] == secrets
+    with store.graph(visible={"ingest", "marts"}) as graph:
+        answers = Answers(graph, "")
+        told = everything_told(answers, keys)
+        assert [secret for secret in secrets if secret in told] == []
+        assert answers.trace(key(ORDERS), "amount")["hidden_jobs"] == 1
+        with pytest.raises(NotFound):
+            answers.locate("finance", "")
+
+
+def test_a_column_that_does_not_exist_is_not_said_to_break_nothing(store):
+    with store.graph() as graph:
+        assert Answers(graph, None).trace(key(SPEND), "TOTAL")["origins"] == [(key(SPEND), "total")]
+        with pytest.raises(NotFound):
+            Answers(graph, None).trace(key(SPEND), "totals")
+
+
+def test_a_log_link_is_under_airflows_base_url_or_else_the_one_in_the_event(empty_store):
+    events = run("my dag.group.task", step([ORDERS], SUMMARY), 0)
+    for event in events:
+        instance = {"try_number": 2, "map_index": 3, "log_url": "https://airflow.example/log?x=1"}
+        event["run"]["facets"]["airflow"] = {**event["run"]["facets"]["airflow"], "taskInstance": instance}
+    empty_store.ingest(events)
+    with empty_store.graph() as graph:
+        links = [Answers(graph, url).details(key(SUMMARY))["runs"][0]["log_url"] for url in ("/team", None)]
+    assert links == [
+        "/team/dags/my%20dag/runs/manual__0/tasks/group.task/mapped/3?try_number=2",
+        "https://airflow.example/log?x=1",
+    ]
+
+
+def test_views_and_folders_join_datasets_with_no_job_between_and_count_as_neighbours(empty_store):
+    view = table("mart.recent")
+    file, folder = (Dataset(DatasetId("s3://lake", name)) for name in ("orders/1.csv", "orders"))
+    reads_view = replace(step([view], file), views=[step([ORDERS], view)])
+    empty_store.ingest(run("a.dump", reads_view, 0) + run("a.load", step([folder], SUMMARY), 1))
+    with empty_store.graph() as graph:
+        answers = Answers(graph, None)
+        assert answers.neighbours([Reach(key(ORDERS), "down", 5), Reach(key(folder), "up", 5)]) == [
+            [(key(ORDERS), None, key(view), False)],
+            [(key(file), None, key(folder), True)],
+        ]
+        counts = [(entity["up"], entity["down"]) for entity in answers.entities([key(ORDERS), key(view), key(file)])]
+    assert counts == [(0, 1), (1, 1), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "name", "context", "title"),
+    [
+        ("postgres://db:5432", "app.raw.users", "app.raw", "users"),
+        ("kafka://broker:9092", "clicks", "kafka://broker:9092", "clicks"),
+        ("s3://lake", "raw/users.csv", "s3://lake/raw", "users.csv"),
+        ("s3://lake", "raw/users/", "s3://lake/raw", "users"),
+        ("s3://lake", "/", "s3://lake", "/"),
+        ("file", "/data/users.csv", "/data", "users.csv"),
+    ],
+)
+def test_a_name_is_split_into_a_title_and_what_stands_before_it(namespace, name, context, title):
+    entity = named_dataset(1, DatasetId(namespace, name))
+    assert (entity["context"], entity["title"]) == (context, title)
+
+
+def test_postgres_gives_the_answers_that_sqlite_gives(store, database, blank_bundle):
+    with Store.open(database.url) as other:
+        other.ingest(pipeline())
+        from_postgres = snapshot_of(other)
+    assert len(from_postgres["details"]) == 8 + 7 + 3
+    assert from_postgres == snapshot_of(store)
+
+
+def test_an_export_past_the_limit_is_refused(store, blank_bundle, monkeypatch):
+    monkeypatch.setattr(export, "MAX_DATASETS", 5)
+    with pytest.raises(LineageError, match=r"up to 5 datasets.*Name a dataset"):
+        export.export_html(store)
+    assert "secret.ledger" in export.export_html(store, "mart.summary")
+
+
+@pytest.mark.parametrize("recording", ["airflow.jsonl", "spark-column-lineage.jsonl"])
+def test_other_producers_events_are_exported_with_no_arrow_to_nowhere(shared, empty_store, blank_bundle, recording):
+    lines = (shared / "openlineage" / "events" / recording).read_text().splitlines()
+    empty_store.ingest([json.loads(line) for line in lines])
+    snapshot = snapshot_of(empty_store)
+    held = {each["entity"]["id"] for each in snapshot["details"]}
+    ends = {end for link in snapshot["links"]["down"] for end in (link["job"], link["end"] and link["end"][0]) if end}
+    assert ends
+    assert ends <= held
+    assert snapshot["cut"] == []
