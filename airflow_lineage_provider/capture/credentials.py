@@ -8,13 +8,11 @@ from airflow_lineage_provider.errors import LineageError
 
 def lookup_connection(conn_id: str) -> Connection:
     """Never call this on the scheduler's thread: it would commit the scheduler's transaction."""
-    try:
-        from airflow.sdk.bases.hook import BaseHook
-    except ImportError:  # before Airflow 3.1
-        from airflow.hooks.base import BaseHook
+    # `airflow-lineage sender` and `outbox` import Airflow only if they need a connection.
+    from airflow_lineage_provider.capture.airflow_versions import get_connection
 
     try:
-        connection = BaseHook.get_connection(conn_id)
+        connection = get_connection(conn_id)
         extra = connection.extra_dejson
     except Exception as error:
         # A secrets backend's own message may quote what it read.

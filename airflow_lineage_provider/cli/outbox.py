@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 from airflow_lineage_provider.capture.credentials import lookup_connection
+from airflow_lineage_provider.cli.terminal import say
 from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.outbox import Outbox, names_in
-from airflow_lineage_provider.delivery.troubles import printable
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.options import positive_number
 from airflow_lineage_provider.settings import Settings, load_settings
@@ -56,18 +56,18 @@ def run(args: argparse.Namespace) -> int:
             count = admin.replay_outbox(source, plan)
         else:
             count = sum(admin.replay_set_aside(outbox, plan) for outbox in own)
-        _say(f"Queued {count:,} again for {plan.description}.")
+        say(f"Queued {count:,} again for {plan.description}.")
     aside_before = sum(outbox.gauges().set_aside for outbox in own)
     is_empty = admin.flush(plan, lookup_connection, args.wait)
     statuses = [status for status in admin.outbox_statuses(settings) if status.is_current]
     if not is_empty:
         troubles = " ".join(status.trouble or "" for status in statuses)
-        _say(f"{sum(status.depth for status in statuses):,} still waiting after {args.wait:g} s. {troubles}")
+        say(f"{sum(status.depth for status in statuses):,} still waiting after {args.wait:g} s. {troubles}")
         return EXIT_WAITING
     if (aside := sum(status.set_aside for status in statuses) - aside_before) > 0:
-        _say(f"Nothing is waiting, but {aside:,} had to be set aside. `airflow-lineage outbox` says why.")
+        say(f"Nothing is waiting, but {aside:,} had to be set aside. `airflow-lineage outbox` says why.")
         return EXIT_WAITING
-    _say("Nothing is waiting.")
+    say("Nothing is waiting.")
     return 0
 
 
@@ -77,12 +77,12 @@ def _status(settings: Settings, as_json: bool) -> int:
         print(json.dumps([status._asdict() | {"reasons": _reasons(status)} for status in statuses], indent=2))
         return 0
     if not statuses:
-        _say(f"No outbox of yours is under {settings.outbox_root}: nothing has been recorded there.")
+        say(f"No outbox of yours is under {settings.outbox_root}: nothing has been recorded there.")
     for status in statuses:
         _show(status)
     mine = {Path(status.path).name for status in statuses}
     if others := sum(name not in mine for name in names_in(str(settings.outbox_root))):
-        _say(f"{others} more under {settings.outbox_root} can be shown only to the users who own them.")
+        say(f"{others} more under {settings.outbox_root} can be shown only to the users who own them.")
     return 0
 
 
@@ -101,9 +101,9 @@ def _show(status: admin.OutboxStatus) -> None:
         rows.append(("trouble", status.trouble))
     if not status.is_current and (status.depth or status.set_aside):
         rows.append(("next", f"airflow-lineage outbox replay --from {Path(status.path).name}"))
-    _say(f"To {status.destination}{'' if status.is_current else ' (no longer in the settings)'}")
+    say(f"To {status.destination}{'' if status.is_current else ' (no longer in the settings)'}")
     for label, text in rows:
-        _say(f"  {label:<10} {text}")
+        say(f"  {label:<10} {text}")
 
 
 def _reasons(status: admin.OutboxStatus) -> dict[str, int]:
@@ -132,8 +132,3 @@ def _span(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s"
-
-
-def _say(text: str) -> None:
-    """A receiver's answers are shown too, and must not steer the terminal."""
-    print(printable(text).rstrip())

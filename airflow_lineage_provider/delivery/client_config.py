@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import os
 import re
@@ -32,12 +33,13 @@ def read_client_config(settings: Settings) -> ClientConfig:
     layers = [ClientConfig(_from_variables(), f"{_PREFIX}TRANSPORT")]
     if path := _clients_own_file():
         layers.append(_from_yaml(path, "OPENLINEAGE_CONFIG" if os.environ.get("OPENLINEAGE_CONFIG") else ""))
-    if settings.config_conn_id:
-        pass
-    elif settings.config_path and settings.config_path != os.environ.get("OPENLINEAGE_CONFIG", "").strip():
-        layers.append(_from_yaml(settings.config_path, "[openlineage] config_path"))
-    elif settings.transport:
-        layers.append(ClientConfig({"transport": _from_option(settings.transport)}, "[openlineage] transport"))
+    if not settings.config_conn_id:
+        # `config_path` also holds the legacy variable's value, which ranks below `transport`.
+        has_file = settings.config_path not in ("", os.environ.get("OPENLINEAGE_CONFIG", "").strip())
+        if has_file:
+            layers.append(_from_yaml(settings.config_path, "[openlineage] config_path"))
+        if settings.transport and not (has_file and layers[-1].values.get("transport")):
+            layers.append(ClientConfig({"transport": _from_option(settings.transport)}, "[openlineage] transport"))
     values: Json = {}
     source = ""
     for layer in layers:
@@ -114,14 +116,19 @@ def _from_yaml(path: str, option: str) -> ClientConfig:
     except LineageError as error:
         raise LineageError(f"{error} Correct the file{f' or {option}' if option else ''}.") from None
     try:
-        values = yaml.safe_load(text) or {}
+        values = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         # The parser's own message quotes the line, which may hold a key.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise LineageError(f"{source} is not valid YAML{place}. Check its indentation and quotes.") from None
+    if values is None and not option:
+        return ClientConfig({}, source)
     if not isinstance(values, dict):
         raise LineageError(f"{source} must be a YAML mapping with a `transport:` key.")
+    # Events would go to the default store without a word.
+    if "transport" not in values and difflib.get_close_matches("transport", [str(key).lower() for key in values]):
+        raise LineageError(f"{source} has a key that is nearly `transport`. Spell it exactly so.")
     return ClientConfig(values, source)
 
 

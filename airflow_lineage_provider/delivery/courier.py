@@ -62,8 +62,7 @@ class Courier:
         wake: Callable[[], object],
     ) -> None:
         self.name = name
-        self.denied_at: float | None = None
-        """When the target began to reject our credentials."""
+        self.is_denied = False
         self._open_transport = open_transport
         self._transport: Transport | None = None
         self._queue = queue
@@ -78,6 +77,7 @@ class Courier:
         self._others_pass = False
         self._resume_at = 0.0
         self._asked_to_wait_until = 0.0
+        self._unsettled: list[Outcome] = []
         self._suspects: dict[str, _Suspicion] = {}
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
         self._thread.start()
@@ -119,8 +119,11 @@ class Courier:
                 suspicion.retry_at = suspicion.retry_at if suspicion.strikes else 0
         if (pause := max(self._resume_at, self._asked_to_wait_until) - now) > 0:
             return pause
-        if messages := self._next_batch(now):
-            self._settle(self._send(messages))
+        # Answers that could not be written down are kept, so that a full disk repeats no event.
+        if self._unsettled or (messages := self._next_batch(now)):
+            self._unsettled = self._unsettled or self._send(messages)
+            self._settle(self._unsettled)
+            self._unsettled = []
             self._wake_sender()
             return 0
         # Opening can take a slow import, which is better done before the first event is ready.
@@ -162,7 +165,7 @@ class Courier:
         confirmed = [message for message, failure in outcomes if not failure]
         if confirmed:
             self._successes += len(confirmed)
-            self._failures_in_a_row, self._others_pass, self.denied_at = 0, True, None
+            self._failures_in_a_row, self._others_pass, self.is_denied = 0, True, False
         to_retry: list[Failed] = []
         # One bad event that fails again and again is no sign of an outage.
         is_news = any(failure and message.run_id not in self._suspects for message, failure in outcomes)
@@ -224,7 +227,7 @@ class Courier:
             self._resume_at = now + _pause(self._failures_in_a_row)
         self._asked_to_wait_until = now + min(failure.retry_after, _LONGEST_RETRY_AFTER_SECONDS)
         if isinstance(failure, Denied) and self._transport:
-            self.denied_at = self.denied_at or now
+            self.is_denied = True
             self._transport.close()  # forgets any cached token
             self._transport = None
         self._troubles.report(self.name, f"Lineage events are kept and retried, since {self.name} fails: {failure}.")

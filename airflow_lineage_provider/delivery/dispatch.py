@@ -6,7 +6,6 @@ import contextlib
 import logging
 import os
 import subprocess
-import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +13,10 @@ from pathlib import Path
 from airflow_lineage_provider.delivery.client_options import ClientOptions
 from airflow_lineage_provider.delivery.encoding import encode
 from airflow_lineage_provider.delivery.launch import launch_sender
-from airflow_lineage_provider.delivery.outbox import Outbox, names_in, writer_of, written_at
+from airflow_lineage_provider.delivery.outbox import NOT_OURS_TO_WRITE, Outbox, names_in, writer_of, written_at
 from airflow_lineage_provider.delivery.plan import LookupConnection, Plan, in_one_task_container, make_plan
 from airflow_lineage_provider.delivery.targets import CONSOLE
+from airflow_lineage_provider.delivery.watcher import Watcher
 from airflow_lineage_provider.delivery.wills import Will
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.record import Record
@@ -25,7 +25,6 @@ from airflow_lineage_provider.settings import Settings
 log = logging.getLogger(__name__)
 
 _LAUNCH_PATIENCE_NS = 5 * 10**9
-_WATCH_SECONDS = 5.0
 _REPEAT_SECONDS = 600.0
 # KubernetesExecutor marks its pods, so a task that is not in one runs on another executor of the list.
 _LASTING_EXECUTORS = {"LocalExecutor", "SequentialExecutor", "DebugExecutor", "CeleryExecutor"}
@@ -40,8 +39,7 @@ class _ProcessState:
         self.unconfirmed: list[str] = []
         self.wills: dict[str, Will] = {}
         self.said: dict[str, float] = {}
-        self.watcher: threading.Thread | None = None
-        self.nudge: threading.Event | None = None
+        self.watcher: Watcher | None = None
         self.child: subprocess.Popen[bytes] | None = None
 
 
@@ -99,24 +97,24 @@ class Dispatcher:
     def wake(self) -> None:
         """From now on, start a sender whenever there is a backlog and none runs. One idle thread watches."""
         process = self._process
-        if process.nudge and process.watcher and process.watcher.is_alive():
-            if self._needs_connections:
-                process.nudge.set()
-            return
-        process.nudge = threading.Event()
-        process.watcher = threading.Thread(target=self._watch, args=[process.nudge], name="lineage-watch", daemon=True)
-        with contextlib.suppress(RuntimeError):  # no thread to be had; the next call tries again
-            process.watcher.start()
+        if not process.watcher:
+            with contextlib.suppress(RuntimeError):  # the next call tries again
+                process.watcher = Watcher(self._check_backlog, may_import=self._needs_connections)
+        elif self._needs_connections:
+            process.watcher.nudge()
 
     def finish(self, *, always: bool = False) -> None:
         """At a task's exit: wait, for a bounded time, where its events would otherwise be lost or not be shown."""
         outbox, process = self._outbox, self._process
         names, process.unconfirmed = process.unconfirmed, []
-        if not outbox or not names or not (always or process.child or self._must_wait(outbox)):
+        if not outbox or not names:
+            return
+        for_all = bool(always or process.child or self._is_short_lived())
+        if not for_all and not self._has_console(outbox):
             return
         seconds = self._settings.wait_at_exit_seconds
         try:
-            if not self._wait(outbox, names, time.monotonic() + seconds):
+            if not self._wait(outbox, names, time.monotonic() + seconds, for_all):
                 log.warning(
                     "Lineage events were not delivered within %g s. They wait in %s, and are lost only if that "
                     "disk goes away first. %s",
@@ -143,7 +141,7 @@ class Dispatcher:
     def metrics(self) -> dict[str, float]:
         """Gauges for Airflow's metrics. `sent`, `retried` and `dropped` count from the outbox's creation."""
         try:
-            return metrics_of(self._outbox) if self._outbox else {}
+            return _metrics_of(self._outbox) if self._outbox else {}
         except (OSError, LineageError):
             return {}
 
@@ -174,10 +172,13 @@ class Dispatcher:
     def _put(self, data: bytes) -> None:
         plan = self._plan
         if self._outbox:
-            # The folder may have been cleaned away, or this process may have become another user's.
-            with contextlib.suppress(FileNotFoundError, PermissionError):
+            try:
                 self._process.unconfirmed.append(self._outbox.put(data, plan.max_outbox_bytes))
                 return
+            except OSError as error:
+                # The folder may be gone or read-only by now, or this process may have become another user's.
+                if error.errno not in NOT_OURS_TO_WRITE:
+                    raise
         self._outbox = self._create_outbox()
         self._process.unconfirmed.append(self._outbox.put(data, plan.max_outbox_bytes))
 
@@ -213,36 +214,36 @@ class Dispatcher:
         except (OSError, LineageError) as error:
             self._warn(f"Cannot start the lineage sender; events wait in {outbox.path}. {error}")
 
-    def _watch(self, nudge: threading.Event) -> None:
-        while True:
-            nudge.clear()
-            try:
-                if self._process.child:
-                    self._process.child.poll()
-                for outbox in Outbox.places(self._plan.outbox_root, self._plan.outbox_key):
-                    if outbox.has_backlog():
-                        self._ensure_sender(outbox)
-                    if outbox.exists():
-                        self._show_console(outbox)
-            except Exception as error:
-                self._warn(f"Cannot check the lineage outbox: {error}")
-            nudge.wait(_WATCH_SECONDS)
+    def _check_backlog(self) -> None:
+        try:
+            if self._process.child:
+                self._process.child.poll()
+            for outbox in Outbox.places(self._plan.outbox_root, self._plan.outbox_key):
+                if outbox.has_backlog():
+                    self._ensure_sender(outbox)
+                if outbox.exists():
+                    self._show_console(outbox)
+        except Exception as error:
+            self._warn(f"Cannot check the lineage outbox: {error}")
 
-    def _must_wait(self, outbox: Outbox) -> bool:
+    def _has_console(self, outbox: Outbox) -> bool:
+        is_used = CONSOLE in self.description or bool(self._plan.config_conn_id and Path(outbox.console).is_dir())
+        return is_used and self._settings.wait_at_exit != "never"
+
+    def _is_short_lived(self) -> bool:
         if self._settings.wait_at_exit != "auto":
             return self._settings.wait_at_exit == "always"
-        if CONSOLE in self.description or (self._plan.config_conn_id and Path(outbox.console).is_dir()):
-            return True
         others = set(self._settings.executors) - {"KubernetesExecutor"}
         return in_one_task_container() or not others or not others <= _LASTING_EXECUTORS | _MIXED_EXECUTORS
 
-    def _wait(self, outbox: Outbox, names: list[str], deadline: float) -> bool:
+    def _wait(self, outbox: Outbox, names: list[str], deadline: float, for_all: bool) -> bool:
+        """For all targets, or for the console alone: a sick collector beside it must not slow every task."""
         last, began, checked = written_at(names[-1]), time.monotonic(), 0.0
-        outbox.ring("retry")
+        outbox.ring("retry" if for_all else "")
         while True:
             names = [name for name in names if os.access(f"{outbox.incoming}/{name}", os.F_OK)]
             gauges = outbox.gauges()
-            if not names and not (gauges.queued and gauges.oldest_queued <= last):
+            if not names and not 0 < (gauges.oldest_queued if for_all else gauges.oldest_for_console) <= last:
                 return True
             if (now := time.monotonic()) > deadline:
                 return False
@@ -278,7 +279,7 @@ def stop_senders(settings: Settings) -> None:
         outbox.ring("stop")
 
 
-def metrics_of(outbox: Outbox) -> dict[str, float]:
+def _metrics_of(outbox: Outbox) -> dict[str, float]:
     """Read without listing anything, so depth and age leave out records that no sender has taken in yet."""
     gauges = outbox.gauges()
     return {

@@ -31,6 +31,7 @@ class Gauges(NamedTuple):
     wants_successor: int = 0
     """1 while the sender asks to be replaced by one with fresh settings and credentials."""
     sender_pid: int = 0
+    oldest_for_console: int = 0
 
 
 _LAYOUT = struct.Struct(f"<{len(Gauges._fields)}q")

@@ -32,7 +32,7 @@ from airflow_lineage_provider.errors import LineageError
 
 RECORD, EVENT = "record", "event"
 MAX_ENTRY_BYTES = 32 << 20
-_NOT_OURS_TO_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
+NOT_OURS_TO_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 _numbers = itertools.count()
 
 
@@ -61,7 +61,7 @@ class Outbox:
         try:
             return usual._prepared(description)
         except OSError as error:
-            if error.errno not in _NOT_OURS_TO_WRITE:
+            if error.errno not in NOT_OURS_TO_WRITE:
                 raise
             try:
                 _make_private(os.path.dirname(fallback.path))

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airflow_lineage_provider.delivery.outbox import Outbox, written_at
+from airflow_lineage_provider.delivery.targets import CONSOLE
 
 _SCHEMA = """
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -93,7 +94,8 @@ class Queue:
             with self.db:
                 yield
             self._unpublished.update(self.counts)
-            self.publish()
+            with contextlib.suppress(OSError):  # the change is made, and must not be made again
+                self.publish()
 
     @property
     def depth(self) -> int:
@@ -115,6 +117,8 @@ class Queue:
                     totals[name] += self._unpublished.pop(name, 0)
                 (oldest,) = self.db.execute("SELECT min(source) FROM events").fetchone()
                 totals["oldest_queued"] = written_at(oldest or "")
+                query = "SELECT min(source) FROM events INDEXED BY events_in_order WHERE target = ?"
+                totals["oldest_for_console"] = written_at(self.db.execute(query, (CONSOLE,)).fetchone()[0] or "")
             self._outbox.change(add=self._unpublished, put=totals)
             self._unpublished.clear()
 

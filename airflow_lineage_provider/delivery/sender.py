@@ -35,7 +35,7 @@ from airflow_lineage_provider.delivery.resolver_pool import ResolverPool
 from airflow_lineage_provider.delivery.transports import open_transport
 from airflow_lineage_provider.delivery.troubles import ScrubbedFormatter, Scrubber, Troubles
 from airflow_lineage_provider.delivery.upkeep import Upkeep, open_queue, set_aside_strays
-from airflow_lineage_provider.delivery.wills import Executor
+from airflow_lineage_provider.delivery.wills import WillReader
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ class Sender:
         return ending
 
     def _serve(self, bell: int, queue: Queue, intake: Intake, troubles: Troubles) -> Ending:
-        wills, upkeep = Executor(self._outbox), Upkeep(self._outbox, queue, self._plan, troubles)
+        wills, upkeep = WillReader(self._outbox), Upkeep(self._outbox, queue, self._plan, troubles)
         active_at, ticked_at = time.monotonic(), 0.0
         while not self._ending:
             now, is_busy, has_failed = time.monotonic(), False, False
@@ -147,7 +147,7 @@ class Sender:
 
     def _ask_for_successor(self, now: float) -> None:
         """Only an Airflow process can look up a connection, so the next hook starts a sender that replaces us."""
-        is_denied = any(courier.denied_at for courier in self._couriers)
+        is_denied = any(courier.is_denied for courier in self._couriers)
         needs_renewal = is_denied and self._plan.took_connections and now >= self._may_renew_at
         if self._foreground:
             self._ending = self._ending or ("denied" if needs_renewal else None)
@@ -238,6 +238,8 @@ def main() -> None:
                     break
     except Exception as error:
         log.exception("The sender failed.")
+        with contextlib.suppress(OSError):
+            outbox.set(launched_at=time.time_ns())  # or every hook would start another at once
         Troubles(outbox, plan).report(
             "the sender", f"The lineage sender failed: {error}. See {outbox.path}/sender.log."
         )

@@ -54,8 +54,8 @@ class Troubles:
         self._publish()
 
     def scrub(self, text: str) -> str:
-        """One printable line, with no secret."""
-        return printable(self._scrubber(text)[:700])
+        """One short line, with no secret and no control character."""
+        return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", self._scrubber(text))[:700]
 
     def report(self, subject: str, text: str) -> None:
         """A trouble that lasts until it is cleared."""
@@ -88,10 +88,6 @@ class Troubles:
                 self._outbox.write_note("trouble", " ".join(self._present.values()))
             else:
                 Path(self._outbox.path, "trouble").unlink()
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _secrets(value: Any, is_secret: bool = False) -> Iterator[str]:

@@ -41,7 +41,7 @@ class Will:
             os.close(self._descriptor)
 
 
-class Executor:
+class WillReader:
     """The sender's side."""
 
     def __init__(self, outbox: Outbox) -> None:

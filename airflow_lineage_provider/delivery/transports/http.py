@@ -64,10 +64,12 @@ class HttpTransport(Transport):
 
     def send(self, messages: list[Message]) -> list[Outcome]:
         """Different DAGs' events go side by side to a receiver that takes its time."""
-        keys = {key: place % _LANES for place, key in enumerate(dict.fromkeys(each.key for each in messages))}
-        if len(keys) == 1 or self._usual_wait < _WORTH_LANES_SECONDS:
+        # A run stays in one lane, even if its events differ in their parents.
+        run_keys = {each.run_id: each.key for each in reversed(messages)}
+        places = {key: place % _LANES for place, key in enumerate(set(run_keys.values()))}
+        if len(places) == 1 or self._usual_wait < _WORTH_LANES_SECONDS:
             return super().send(messages)
-        lanes = [[each for each in messages if keys[each.key] == lane] for lane in set(keys.values())]
+        lanes = [[each for each in messages if places[run_keys[each.run_id]] == lane] for lane in set(places.values())]
         deadline = time.monotonic() + BATCH_SECONDS
         results = self._pool.map(lambda lane: self.send_in_order(lane, deadline), lanes)
         return [outcome for outcomes in results for outcome in outcomes]

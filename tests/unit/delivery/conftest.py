@@ -9,10 +9,9 @@ from tests.unit.delivery.rig import Host, receiving
 
 
 @pytest.fixture
-def host(tmp_path, tmp_path_factory, monkeypatch):
+def host(tmp_path, monkeypatch):
     # Every sender is a new process, and should not compile its imports again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
     home = tmp_path / "home"
     home.mkdir()
     yield Host(home, monkeypatch)

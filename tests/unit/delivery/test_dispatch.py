@@ -159,9 +159,11 @@ def test_where_nothing_can_be_detached_the_task_waits_for_a_child(host, receiver
         os.waitpid(pid, os.WNOHANG)
 
 
-def test_console_events_show_in_the_tasks_log(host, caplog):
+def test_console_events_show_in_the_tasks_log_without_waiting_for_a_sick_collector(host, receiver, caplog):
     caplog.set_level(logging.INFO, dispatch.__name__)
-    with host.serving("console", wait_at_exit_seconds=90) as dispatcher:
+    receiver.answer = lambda request: 503
+    both = {"type": "composite", "transports": [{"type": "http", "url": receiver.url}, {"type": "console"}]}
+    with host.serving(both, wait_at_exit_seconds=90) as dispatcher:
         dispatcher.submit(run_of(), in_task=True)
         dispatcher.finish()
     lines = [record.getMessage() for record in caplog.records if record.name == dispatch.__name__]

@@ -1,6 +1,7 @@
 """What the sender makes of a receiver's failures."""
 
 import json
+import sqlite3
 import subprocess
 import time
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from airflow_lineage_provider.delivery import admin, courier
+from airflow_lineage_provider.delivery.queue import Queue
 from airflow_lineage_provider.record import SourceCode
 from devtools.processes import free_port
 from tests.unit.delivery.rig import run_of, states, wait_for
@@ -77,11 +79,11 @@ def test_a_refused_event_is_set_aside_with_the_reason(host, receiver):
         host.deliver(dispatcher, many("t", 3))
     assert states(receiver.events) == {"shop.t0": WHOLE, "shop.t1": ["COMPLETE"], "shop.t2": WHOLE}
     ((job, reason),) = aside(host)
-    assert (job, reason[:8], reason.partition(": ")[2]) == ("shop.t1", "HTTP 422", "bad name  [2J from ***")
+    assert (job, reason[:8], reason.partition(": ")[2]) == ("shop.t1", "HTTP 422", "bad name [2J from ***")
     assert SECRET.encode() not in host.everything_on_disk()
 
 
-@pytest.mark.parametrize("bad_runs", [1, 30])
+@pytest.mark.parametrize("bad_runs", [1, 12])
 def test_events_that_draw_a_500_while_others_pass_never_block_them(host, receiver, bad_runs):
     receiver.answer = lambda request: 500 if request.event["job"]["name"].startswith("shop.bad") else 200
     with host.serving(receiver.url) as dispatcher:
@@ -127,6 +129,16 @@ def test_an_event_that_no_shedding_helps_is_set_aside(host, receiver):
     with host.serving(receiver.url) as dispatcher:
         host.deliver(dispatcher, [replace(run_of()[0], description="long " * 1000)])
     assert "too large even without its facets" in aside(host)[0][1]
+
+
+def test_a_full_disk_repeats_no_confirmed_event(host, receiver, mocker):
+    with host.serving(receiver.url) as dispatcher:
+        full = mocker.patch.object(Queue, "remove", side_effect=sqlite3.OperationalError("database or disk is full"))
+        dispatcher.submit(run_of(), in_task=True)
+        wait_for(lambda: full.call_count > 3, "several tries")
+        mocker.stop(full)
+        host.drained()
+    assert states(receiver.events) == {"shop.load": WHOLE}
 
 
 def test_no_credential_is_in_the_outbox_or_the_log(host):

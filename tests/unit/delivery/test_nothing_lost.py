@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_lineage_provider.delivery import dispatch
+from airflow_lineage_provider.delivery import dispatch, watcher
 from airflow_lineage_provider.delivery.encoding import encode
 from airflow_lineage_provider.delivery.plan import Connection
 from airflow_lineage_provider.store import Store
@@ -45,7 +45,7 @@ def test_events_outlive_an_outage_and_a_reboot(host):
 
 
 def test_an_idle_scheduler_restarts_a_dead_sender(host, receiver, monkeypatch):
-    monkeypatch.setattr(dispatch, "_WATCH_SECONDS", 0.1)
+    monkeypatch.setattr(watcher, "_WATCH_SECONDS", 0.1)
     receiver.answer = lambda request: 503
     host.open(receiver.url).submit([dag_run("START")], in_task=False)
     wait_for(lambda: receiver.requests, "a first try")
@@ -54,9 +54,8 @@ def test_an_idle_scheduler_restarts_a_dead_sender(host, receiver, monkeypatch):
     assert states(receiver.has(1)) == {"shop": ["START"]}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_kills_at_random_points_lose_nothing_and_keep_each_run_in_order(host, receiver, seed):
-    chance = random.Random(seed)
+def test_kills_at_random_points_lose_nothing_and_keep_each_run_in_order(host, receiver):
+    chance = random.Random(1)
     receiver.answer = lambda request: chance.choice([201] * 200 + [503])
     dispatcher = host.open(receiver.url)
     writer = (

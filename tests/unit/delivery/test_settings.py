@@ -95,6 +95,8 @@ def test_a_bad_transport_names_the_option_and_the_fix_and_no_secret(host, settin
     [
         (f"transport:\n  type: http\n auth: {SECRET}: x", "not valid YAML at line 3"),
         ("- a", "must be a YAML mapping"),
+        ("\n", "must be a YAML mapping"),
+        ("Transprot: {type: console}", "nearly `transport`"),
         ("a: &a [*a]", "nested at most"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "at most 5,000"),
         ("#" * 200_000, "larger than the limit"),
@@ -139,6 +141,12 @@ def test_each_source_wins_over_those_before_it(host, monkeypatch):
     host.connections["ol"] = Connection(SECRET, {"transport": HTTP | {"auth": {"type": targets.CONNECTION_AUTH}}})
     (target,) = host.plan(config_conn_id="ol").with_connections(host.lookup).targets()
     assert (target.name, target.config["auth"]) == (DEFAULT, {"type": "api_key", "apiKey": SECRET})
+
+
+def test_a_file_without_a_transport_leaves_it_to_the_option(host):
+    (host.home / "tags.yml").write_text("tags: {job: {team: data}}")
+    plan = host.plan(HTTP, config_path=host.home / "tags.yml")
+    assert (plan.description, plan.client_config["tags"]) == (DEFAULT, {"job": {"team": "data"}})
 
 
 def test_f32_variables_alone_give_exactly_their_path(host, receiver, monkeypatch):

@@ -157,7 +157,7 @@ def test_a_token_is_fetched_with_the_clients_provider(opened, receiver):
 
 def test_a_slow_receiver_gets_several_dags_at_once_and_each_in_order(opened, receiver):
     def event(dag, state):
-        return EVENTS[0] | {"job": {"namespace": "prod", "name": dag}, "eventType": state}
+        return {"run": {"runId": dag}, "job": {"namespace": "prod", "name": dag}, "eventType": state}
 
     transport = opened({"type": "http", "url": receiver.url, "timeout": 60})
     receiver.answer = lambda request: time.sleep(0.1) or 200
