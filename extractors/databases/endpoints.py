@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from airflow_lineage_provider.dataset_names import server_namespace
+from airflow_lineage_provider.dataset_names import server_namespace, snowflake_namespace
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.databases import aws, postgres, queries
 from airflow_lineage_provider.extractors.databases.catalog import (
@@ -76,15 +76,12 @@ def _duckdb(connection: Connection) -> Endpoint:
 
 
 def _snowflake(connection: Connection) -> Endpoint:
-    account, region = connection.setting("account").lower(), connection.setting("region").lower()
+    account, region = connection.setting("account"), connection.setting("region")
     if not account:
         raise LineageError(f"the connection {connection.id!r} names no Snowflake account")
-    parts = account.split(".") if "." in account or not region else [account, *region.split(".")]
-    if len(parts) > 1 or not re.search("[-_]", account):  # a locator, not organization-account
-        parts = (parts + ["", "us-west-1", "aws"][len(parts) :])[:3]
     name = next(iter(_path(connection.setting("database"), "snowflake")), None)
     path = _path(_schema(connection) or "PUBLIC", "snowflake")
-    database = Database("snowflake", f"snowflake://{'.'.join(parts)}", name, path)
+    database = Database("snowflake", snowflake_namespace(account, region), name, path)
     read = reader(connection.open, queries.SNOWFLAKE) if name else None
     return Endpoint(database, read, billed_to=f"{connection.login} {connection.setting('role')}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
 import threading
@@ -17,6 +18,9 @@ from airflow_lineage_provider.model import DatasetId
 
 MAX_STATEMENTS = 200
 MAX_SQL_CHARACTERS = 2_000_000
+
+FileVersion = tuple[DatasetId, int, float]
+"""A local file, with its size and the time of its last change."""
 
 _VALUE = r"""(?s)("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.-])-?\d[\d.]*\b"""
 _MORE_VALUES = r"\?(?:[\s,()]*(?:\?|\bnull\b|\btrue\b|\bfalse\b))+"
@@ -71,8 +75,10 @@ class Journal:
         self.statements: dict[Hashable, Statement] = {}
         self.steps: dict[Step, None] = {}
         self.gaps: dict[tuple[Origin, str], None] = {}
-        self.local_copies: dict[Hashable, DatasetId | Statement] = {}
-        """What the latest local files were made from, by their path, size and time."""
+        self.versions_before: dict[int, FileVersion] = {}
+        """By thread, the file that a call is reading, as it was before the call."""
+        self.local_copies: dict[FileVersion | None, DatasetId | Statement] = {}
+        """What the latest local files were made from."""
         self.latest_counts: dict[int, int | None] = {}
         """The driver's count for each thread's last statement."""
         self._failed: tuple[type, int, Journal] | None = None
@@ -85,14 +91,15 @@ class Journal:
         journal = self
         if call.error is not None:
             # Set aside, and without the error itself, whose traceback holds the task's frames and connections.
-            journal = Journal()
-            journal.started, journal.servers, journal.local_copies = self.started, self.servers, self.local_copies
+            journal = copy.copy(self)
+            journal.statements, journal.steps, journal.gaps, journal._failed = {}, {}, {}, None
             self._failed = (type(call.error), id(call.error), journal)
         try:
             record(journal, call, origin)
         except Exception as error:
             method = call.function.__qualname__
             journal.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
+        self.versions_before.pop(threading.get_ident(), None)
 
     def add_fatal_call(self, error: object) -> None:
         """A call that raised counts only if the task failed of it: one that was caught touched nothing."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Hashable
+import threading
 from pathlib import Path
 from typing import Any
 
-from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Statement
+from airflow_lineage_provider.capture.patching import Call
+from airflow_lineage_provider.extractors.hook_calls.journal import FileVersion, Journal, Statement
 from airflow_lineage_provider.extractors.transfers import path_id
 from airflow_lineage_provider.model import DatasetId
 
@@ -18,7 +19,7 @@ _REMEMBERED_FILES = 1000
 def as_source(journal: Journal, path: Any) -> DatasetId | None:
     """What was read: the file, or what it is an untouched download of. None for a file that the task made."""
     file = path_id(path)
-    if file.namespace != "file" or (version := _version(file)) is None:
+    if file.namespace != "file" or (version := _version_read(journal, file)) is None:
         return file
     if isinstance(original := journal.local_copies.get(version), DatasetId):
         return original
@@ -39,7 +40,7 @@ def note_copy(journal: Journal, path: Any, made_from: DatasetId | Statement) -> 
 
 def query_behind(journal: Journal, path: Any) -> Statement | None:
     """The query whose untouched result the file holds."""
-    made_from = journal.local_copies.get(_version(path_id(path)))
+    made_from = journal.local_copies.get(_version_read(journal, path_id(path)))
     return made_from if isinstance(made_from, Statement) else None
 
 
@@ -47,7 +48,19 @@ def outlasts_the_task(file: DatasetId) -> bool:
     return file.namespace != "file" or _version(file) is not None
 
 
-def _version(file: DatasetId) -> tuple[Hashable, int, float] | None:
+def note_version(journal: Journal, call: Call) -> None:
+    """Before a call that changes its source: a move takes it away, and `copy_expert` on psycopg2 touches it."""
+    path = call.argument("filename") or call.argument("tmp_file") or call.instance
+    if version := _version(path_id(path)):
+        journal.versions_before[threading.get_ident()] = version
+
+
+def _version_read(journal: Journal, file: DatasetId) -> FileVersion | None:
+    before = journal.versions_before.get(threading.get_ident())
+    return before if before and before[0] == file else _version(file)
+
+
+def _version(file: DatasetId) -> FileVersion | None:
     if file.namespace != "file":
         return None
     try:

@@ -49,6 +49,7 @@ METHODS = {
     "HookLineageCollector": _COLLECTOR,
     "NoOpCollector": _COLLECTOR,
 }
+_CHANGE_THEIR_SOURCE = ("copy_expert", "bulk_load", "move", "rename")
 _MODULES = (
     "airflow.providers.common.sql.hooks.sql",
     "airflow.providers.amazon.aws.hooks.athena",
@@ -66,14 +67,27 @@ def install() -> None:
 
 @functools.cache
 def observer(recorder: str) -> Observer:
-    module, _, name = f"{__package__}.{recorder}".rpartition(".")
-    load = functools.cache(lambda: getattr(importlib.import_module(module), name))
-
     def observe(call: Call) -> None:
         if calls := journal.current:
-            calls.note(call, lambda *arguments: load()(*arguments))
+            calls.note(call, lambda *arguments: _load(recorder)(*arguments))
 
     return observe
+
+
+@functools.cache
+def _load(function: str) -> Any:
+    module, _, name = f"{__package__}.{function}".rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+def _note_version(call: Call) -> None:
+    if calls := journal.current:
+        _load("local_files.note_version")(calls, call)
+
+
+def _watch(owner: type, method: str, recorder: str, inherited: bool = False) -> None:
+    before = _note_version if method in _CHANGE_THEIR_SOURCE else None
+    watch_method(owner, method, observer(recorder), before, inherited)
 
 
 def _watch_classes(module: ModuleType) -> None:
@@ -85,7 +99,7 @@ def _watch_classes(module: ModuleType) -> None:
             _watch_db_api_hooks(owner)
             continue
         for method, recorder in methods.items():
-            watch_method(owner, method, observer(recorder), inherited=True)
+            _watch(owner, method, recorder, inherited=True)
 
 
 def _watch_db_api_hooks(base: Any) -> None:
@@ -104,7 +118,7 @@ def _watch_family(owner: type) -> None:
     is_airflows = owner.__module__.startswith("airflow.")
     for method, recorder in METHODS["DbApiHook"].items():
         if is_airflows or recorder == "driver_calls.follow":
-            watch_method(owner, method, observer(recorder))
+            _watch(owner, method, recorder)
     subclasses: list[type] = owner.__subclasses__()
     for subclass in subclasses:
         _watch_family(subclass)

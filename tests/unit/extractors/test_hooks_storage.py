@@ -153,11 +153,13 @@ def test_object_storage_paths_on_disk(tmp_path):
         (folder / "source").copy(folder / "copy")
         (folder / "scratch").write_bytes(b"")
         (folder / "scratch").unlink()
+        (folder / "draft").write_text("1")
+        (folder / "draft").move(folder / "final")
 
     seen = run_code(work)
     assert [[Path(name).name for name in side] for side in seen.names] == [
         ["lines", "source", "text"],
-        ["copy", "more", "out"],
+        ["copy", "final", "more", "out"],
     ]
     assert seen.flows == {(str(tmp_path / "source"), str(tmp_path / "copy"))}
 
