@@ -75,7 +75,8 @@ def _commands(found: Surroundings) -> list[_Command]:
             names = {Path(word).name for each in found.spellings(program[1]) for word in each.split()[:1]}
             if _PRINTED.search(before) or not names & {"dbt", "dbt-ol"}:
                 continue
-            arguments, at = [], program.end()
+            arguments: list[str] = []
+            at = program.end()
             # The command may stand in quotes, as after `bash -c`.
             opened = [quote for quote in "\"'" if (before + program[0]).count(quote) % 2]
             end = text.find(opened[0], at) if opened else len(text)

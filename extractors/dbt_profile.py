@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from airflow_lineage_provider.dataset_names import server_namespace
+from airflow_lineage_provider.dataset_names import server_namespace, snowflake_namespace
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.bash_surroundings import Surroundings
 from airflow_lineage_provider.facts import Database
@@ -30,7 +30,7 @@ ADAPTERS: dict[str, tuple[str, Callable[[Setting], str]]] = {
     "mysql": ("mysql", _server("mysql")),
     "postgres": ("postgres", _server("postgres")),
     "redshift": ("redshift", _server("redshift")),
-    "snowflake": ("snowflake", lambda setting: f"snowflake://{setting('account')}"),
+    "snowflake": ("snowflake", lambda setting: snowflake_namespace(setting("account"))),
     "sqlserver": ("tsql", _server("mssql")),
     "trino": ("trino", _server("trino")),
 }

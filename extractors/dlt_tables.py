@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from airflow_lineage_provider.dataset_names import dataset_id, server_namespace, table_id
+from airflow_lineage_provider.dataset_names import dataset_id, server_namespace, snowflake_namespace, table_id
 from airflow_lineage_provider.model import Column, Dataset, DatasetId, Gap, Lineage
 
 Namer = Callable[[Any, str, str], "DatasetId | None"]
@@ -66,7 +66,7 @@ def _through_sqlalchemy(config: Any, dataset: str, table: str) -> DatasetId | No
 
 def _in_snowflake(config: Any, dataset: str, table: str) -> DatasetId:
     account = config.credentials
-    return DatasetId(f"snowflake://{account.host}", f"{account.database}.{dataset}.{table}".upper())
+    return DatasetId(snowflake_namespace(account.host), f"{account.database}.{dataset}.{table}".upper())
 
 
 def _in_bigquery(config: Any, dataset: str, table: str) -> DatasetId:

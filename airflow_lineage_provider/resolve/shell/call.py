@@ -72,11 +72,10 @@ class Call:
         """The text of a script file, or None and a gap."""
         location = self.locate(word)
         text = self.stdin.text if word in ("-", "/dev/stdin") else self.ledger.text_of(location)
+        if word in ("-", "/dev/stdin"):
+            self.ledger.ran_stream(self.stdin)
         if text.strip(UNKNOWN + "\n") or not text:
-            if word in ("-", "/dev/stdin"):
-                self.ledger.ran_stream(self.stdin)
-            else:
-                self.ledger.ran(location)
+            self.ledger.ran(location)
             return text
         self.ledger.gap(
             f"The script that {posixpath.basename(self.name)} runs could not be read: it is missing, too large, "

@@ -18,6 +18,7 @@ MAX_FIELDS = 5_000
 MAX_VALUE_CHARACTERS = 1_000_000
 _MAX_MATCHED_CHARACTERS = 1_000
 
+_FLAGS = re.compile(r"(?i)(?:flags?|opts?|options|args|verbose|quiet|dry_?run)$")
 _RANGE = re.compile(r"([0-9]{1,9})\.\.([0-9]{1,9})")
 
 
@@ -36,7 +37,7 @@ class Expander:
     def fields(self, words: list[Word]) -> list[str]:
         """The arguments that the words give. Wildcards stay as they are."""
         fields: list[str] = []
-        for word in words:
+        for word in itertools.filterfalse(self._is_absent_flags, words):
             for variant in _brace_variants(word):
                 fields += self._split(self._pieces(variant))
                 if len(fields) > MAX_FIELDS:
@@ -52,6 +53,13 @@ class Expander:
 
     def _number(self, expression: str) -> str:
         return calculate(expression, self._state())
+
+    def _is_absent_flags(self, word: Word) -> bool:
+        """A variable such as `$PSQL_FLAGS` is left unset on purpose."""
+        match word:
+            case [Parameter(name=name, quoted=False, operator="", prefix="")]:
+                return bool(_FLAGS.search(name)) and self._state().get(name) is None
+        return False
 
     def _split(self, pieces: list[_Piece]) -> list[str]:
         separators = self._state().variables.get("IFS", " \t\n")

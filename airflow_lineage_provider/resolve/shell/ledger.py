@@ -24,7 +24,7 @@ from airflow_lineage_provider.model import (
 from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, is_known
 
 UNKNOWN_NAME = "A name in this command depends on a value that is secret, unset, or computed as the task runs."
-_SETTINGS = re.compile(r"/secrets?/|/\.[^/]*$|\.env$|(?i:password|token)[^/.]*(\.txt)?$")
+_CODE_OR_SETTINGS = re.compile(r"/secrets?/|/\.[^/]*$|\.env$|\.sql$|(?i:password|token)[^/.]*(\.txt)?$")
 _MAX_SUBJECT_CHARACTERS = 500
 _MAX_TEXT_CHARACTERS = 1_000_000
 
@@ -105,10 +105,12 @@ class Ledger:
     def ran_stream(self, stream: Stream) -> None:
         """So is a file of settings or secrets that is read into the script's own words."""
         files = [source for source in stream.sources if source.namespace == "file"]
+        if stream.dumped:
+            return
         self._code.update(
             file
             for file in files
-            if file.name in self._texts or _SETTINGS.search(file.name) or UNKNOWN not in stream.text
+            if file.name in self._texts or _CODE_OR_SETTINGS.search(file.name) or UNKNOWN not in stream.text
         )
 
     def name(self, location: str) -> DatasetId | None:

@@ -7,7 +7,7 @@ import re
 
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
-from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
+from airflow_lineage_provider.resolve.shell.ledger import UNKNOWN_NAME, Stream, joined
 from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, Status, is_known
 
 _REMOTE_PATH = re.compile(r"(?:[^@/:]+@)?([^@/:]+):(?!//)(.*)", re.DOTALL)
@@ -27,7 +27,10 @@ _WGET_VALUED = (
 def copy(call: Call, words: list[str], whole_folders: bool = False) -> None:
     """Copy all but the last word to the last. With `whole_folders`, a folder's content goes there, not itself."""
     *sources, target = words or [""]
-    is_folder = len(sources) > 1 or call.is_folder(target)
+    # A word that is wholly unknown may hold options, and so says nothing about what the others are.
+    if target == UNKNOWN and len(sources) > 1:
+        return call.ledger.gap(UNKNOWN_NAME)
+    is_folder = len(sources) - sources.count(UNKNOWN) > 1 or call.is_folder(target)
     for source in sources:
         name = posixpath.basename(source.rstrip("/"))
         is_pattern = "*" in name or MATCHED in name
@@ -35,11 +38,13 @@ def copy(call: Call, words: list[str], whole_folders: bool = False) -> None:
         name = UNKNOWN if SCRATCH in name or name.startswith(UNKNOWN) else name
         destination = f"{target.rstrip('/')}/{name}" if keeps_name and target != "-" else target
         call.write(destination, call.read(source), appends=whole_folders or is_pattern)
+    return None
 
 
 def _copy_or_move(call: Call) -> None:
     arguments = Arguments(call.words, "-g -m -o -S -t --suffix --target-directory")
     if call.name == "install" and arguments.has("-d"):
+        call.ledger.folders.update(map(call.locate, arguments.operands))
         return
     folder = [f"{each}/" for each in arguments.values("-t --target-directory")]
     copy(call, arguments.operands + folder, whole_folders=arguments.has("-T"))

@@ -6,7 +6,7 @@ import posixpath
 import re
 from dataclasses import replace
 
-from airflow_lineage_provider.resolve.shell.commands.sql_session import Session, Writer
+from airflow_lineage_provider.resolve.shell.commands.sql_session import Session, Writer, is_query
 from airflow_lineage_provider.resolve.shell.ledger import NOTHING, Stream, joined
 from airflow_lineage_provider.resolve.shell.state import UNKNOWN
 
@@ -20,7 +20,6 @@ _TOKEN = re.compile(
 _ARGUMENT = re.compile(rf"'(?P<text>(?:[^'\\]|\\.|'')*)'|`(?P<shell>[^`]*)`|{_VARIABLE}|(?P<blank>\s+)|.")
 _COPY_TOKEN = re.compile(rf"{_QUOTED}|[()]|\b(?P<direction>from|to)\b\s*", re.IGNORECASE)
 _COPY_PLACE = re.compile(r"(?P<program>program\s+)?(?:'(?P<quoted>(?:[^']|'')*)'|(?P<bare>[^\s;]+))", re.IGNORECASE)
-_IS_QUERY = re.compile(r"[\s(]*(select|with|table|values)\b", re.IGNORECASE)
 _END_OF_DATA = re.compile(r"^\\\.[ \t]*$|\Z", re.MULTILINE)
 _TRUTH = dict.fromkeys(("true", "on", "yes", "1", "t"), True) | dict.fromkeys(("false", "off", "no", "0", "f"), False)
 
@@ -98,7 +97,7 @@ class PsqlScript:
         output = output or self._output
         if copy := re.match(r"\s*copy\b", statement, re.IGNORECASE):
             self._copy(statement[copy.end() :], statement, output, on_client=False)
-        elif output != self._default_output and _IS_QUERY.match(statement):
+        elif output != self._default_output and is_query(statement):
             self.session.add(f"COPY ({statement}\n) TO {self.session.sink(self._writer(output))}", statement)
         else:
             self.session.add(statement)

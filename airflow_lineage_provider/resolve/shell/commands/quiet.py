@@ -52,7 +52,7 @@ def _dbt(call: Call) -> None:
 COMMANDS: dict[str, Handler] = {
     ": true alias deactivate hash shopt sleep sync ulimit umask wait": silent(Status.SUCCESS),
     "false": silent(Status.FAILURE),
-    "chgrp chmod chown kill ln logger rm rmdir touch unlink": silent(Status.EXPECTED),
+    "chgrp chmod chown kill ln logger rm rmdir touch truncate unlink": silent(Status.EXPECTED),
     "bc df du expr file free hostname id nproc ps stat tree uname uptime uuidgen whoami": informative(Status.EXPECTED),
     "git pip pip3": informative(Status.EXPECTED),
     "mysqladmin nc pg_isready pgrep ping type which": informative(Status.OPEN),

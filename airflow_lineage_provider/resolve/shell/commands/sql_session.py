@@ -84,7 +84,8 @@ class Session:
                 found.column_edges += self._edges_through(number, stream, found)
                 found = _fed(found, by_number.get(number), stream)
             else:
-                self._writers[number](_rows(found, by_number.get(number), stand_ins, number == max(self._writers)))
+                has_several = number == max(self._writers) and sum(map(is_query, self._statements)) > 1
+                self._writers[number](_rows(found, by_number.get(number), stand_ins, has_several))
         self.call.ledger.parts.append(without(found, set(stand_ins)))
         self._statements, self._readers, self._writers = [], {}, {}
 
@@ -158,6 +159,10 @@ class Session:
         return found
 
 
+def is_query(statement: str) -> bool:
+    return bool(re.match(r"[\s(]*(select|with|table|values)\b", statement, re.IGNORECASE))
+
+
 def identifiers(text: str) -> list[str]:
     """The names in a dotted name or a list, as PostgreSQL stores them."""
     return [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^.,"\s]+)', text)]
@@ -187,13 +192,19 @@ def _fed(found: Lineage, stand_in: DatasetId | None, stream: Stream) -> Lineage:
     )
 
 
-def _rows(found: Lineage, stand_in: DatasetId | None, stand_ins: dict[DatasetId, int], is_printed: bool) -> Stream:
+def _rows(
+    found: Lineage, stand_in: DatasetId | None, stand_ins: dict[DatasetId, int], has_several_queries: bool
+) -> Stream:
     flows = [flow for flow in found.flows if flow.target == stand_in]
     sources = [source for flow in flows for source in flow.sources]
     columns = next((dataset.columns for dataset in found.outputs if dataset.id == stand_in), [])
     # The resolver follows only the last query to the output, and the client prints them all.
     used = {each for flow in found.flows for each in (*flow.sources, flow.target)}
-    if is_printed and flows and (earlier := [dataset.id for dataset in found.inputs if dataset.id not in used]):
+    if (
+        has_several_queries
+        and flows
+        and (earlier := [dataset.id for dataset in found.inputs if dataset.id not in used])
+    ):
         sources, columns = sources + earlier, []
     return Stream(
         tuple(source for source in dict.fromkeys(sources) if source not in stand_ins),

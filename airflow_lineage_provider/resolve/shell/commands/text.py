@@ -78,6 +78,7 @@ def _date(call: Call) -> None:
     """Only a day that is written out, as `{{ ds }}` is, and never today's."""
     arguments = Arguments(call.words, "-d --date")
     day, layout = _DAY.fullmatch(arguments.value("-d --date")), "".join(arguments.operands)
+    layout = "+%F" if arguments.has("-I --iso-8601") and not arguments.value("--iso-8601") else layout
     text = UNKNOWN
     if day and _DAY_FORMAT.fullmatch(layout):
         offset = int((day[4] or "0").replace(" ", "")) * (-1 if day[5] else 1)
