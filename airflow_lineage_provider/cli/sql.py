@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import sys
 from collections import defaultdict
 from typing import Any
@@ -14,7 +15,7 @@ from airflow_lineage_provider.delivery.resolver import Resolver
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.facts import CatalogTable, Database, Facts, SqlScript
 from airflow_lineage_provider.model import DIRECT_KINDS, Column, ColumnEdge, Dataset, DatasetId, Json, Lineage
-from airflow_lineage_provider.resolve.sql.dialects import DIALECTS, find_dialect
+from airflow_lineage_provider.resolve.sql.dialects import DIALECTS, Casing, Dialect, find_dialect
 from airflow_lineage_provider.textfiles import decode_text, read_text
 
 _MAX_SCRIPT_BYTES = 20_000_000
@@ -46,10 +47,7 @@ def run(args: argparse.Namespace) -> int:
                 if line.strip():
                     print(json.dumps(_answer(line, resolver)), flush=True)
             return 0
-        catalog = _parse_json(read_text(args.catalog, _MAX_CATALOG_BYTES), args.catalog) if args.catalog else None
-        defaults = [name and _as_stored(name, args.dialect) for name in (args.database, args.schema)]
-        script = make_script(_read_script(args.file), args.dialect, defaults[0], defaults[1], catalog)
-        lineage = resolver.resolve(Facts(sql=[script]))
+        lineage = resolver.resolve(Facts(sql=[_typed_script(args)]))
     if args.json:
         print(json.dumps(_as_json(lineage), indent=2))
     else:
@@ -57,11 +55,32 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_stored(names: str, dialect_name: str) -> str:
-    """An option's names follow the dialect's rules for letter case and quotes, as names in the script do."""
-    dialect = find_dialect(dialect_name) or DIALECTS["ansi"]
-    parts = [part.strip() for part in names.split(",")]
-    return ",".join(dialect.tables.spell(part.strip('"'), part.startswith('"')) for part in parts)
+def _as_stored(names: str, casing: Casing) -> str:
+    """Spell a typed name as the database would. Mixed case can only be meant, so it needs no quotes."""
+
+    def spell(match: re.Match[str]) -> str:
+        word = match[0].strip()
+        return casing.spell(word.strip('"'), word.startswith('"') or word not in (word.lower(), word.upper()))
+
+    return re.sub(r'\s*"[^"]*"|[^.,]+', spell, names)
+
+
+def _typed_script(args: argparse.Namespace) -> SqlScript:
+    dialect = _dialect(args.dialect)
+    catalog = _parse_json(read_text(args.catalog, _MAX_CATALOG_BYTES), args.catalog) if args.catalog else None
+    if isinstance(catalog, dict):
+        catalog = {_as_stored(name, dialect.tables): columns for name, columns in catalog.items()}
+    database, schema = (name and _as_stored(name, dialect.tables) for name in (args.database, args.schema))
+    script = make_script(_read_script(args.file), args.dialect, database, schema, catalog)
+    for entry in script.catalog or ():
+        entry.columns = [Column(_as_stored(column.name, dialect.columns)) for column in entry.columns]
+    return script
+
+
+def _dialect(name: str) -> Dialect:
+    if dialect := find_dialect(name):
+        return dialect
+    raise LineageError(f"The dialect {name!a} is unknown. Choose from: {', '.join(sorted(DIALECTS))}.")
 
 
 def _read_script(path: str) -> str:
@@ -83,9 +102,7 @@ def _parse_json(text: str, source: str) -> Any:
 
 
 def make_script(text: str, dialect_name: str, database: str | None, schema: str | None, catalog: Any) -> SqlScript:
-    dialect = find_dialect(dialect_name)
-    if dialect is None:
-        raise LineageError(f"The dialect {dialect_name!a} is unknown. Choose from: {', '.join(sorted(DIALECTS))}.")
+    dialect = _dialect(dialect_name)
     if catalog is not None and not isinstance(catalog, dict):
         raise LineageError(f"The catalog must be {_CATALOG_FORM}.")
     entries = [_catalog_table(name, columns) for name, columns in (catalog or {}).items()]

@@ -16,10 +16,11 @@ from dataclasses import replace
 
 from airflow_lineage_provider.facts import SqlScript
 from airflow_lineage_provider.model import Gap, Lineage
+from airflow_lineage_provider.resolve.sql.catalog import Catalog
 from airflow_lineage_provider.resolve.sql.dialects import Dialect, find_dialect
 from airflow_lineage_provider.resolve.sql.limits import MAX_SCRIPT_CHARACTERS, RECURSION_LIMIT
 from airflow_lineage_provider.resolve.sql.report import Report
-from airflow_lineage_provider.resolve.sql.session import Catalog, Session
+from airflow_lineage_provider.resolve.sql.session import Session
 from airflow_lineage_provider.resolve.sql.statements import run_script
 from airflow_lineage_provider.resolve.sql.views import lineage_behind
 
@@ -42,9 +43,9 @@ def resolve_sql(script: SqlScript) -> Lineage:
 
 def _resolve(script: SqlScript, dialect: Dialect) -> Lineage:
     session = _run(script, dialect)
-    if script.catalog_is_later and (untrue := session.reshaped):
+    if script.catalog_is_later and (outdated := session.outdated_entries()):
         # The catalog shows these tables as the script left them, not as its first statements saw them.
-        entries = [replace(each, columns=[]) if id(each) in untrue else each for each in script.catalog or ()]
+        entries = [replace(each, columns=[]) if each in outdated else each for each in script.catalog or ()]
         session = _run(replace(script, catalog=entries, final_catalog=script.final_catalog or script.catalog), dialect)
     report = Report(session)
     lineage = report.build()
@@ -57,7 +58,8 @@ def _resolve(script: SqlScript, dialect: Dialect) -> Lineage:
 def _run(script: SqlScript, dialect: Dialect) -> Session:
     session = Session(script, dialect, Catalog(script.catalog, script, dialect))
     for text in script.texts:
-        run_script(text, session)
+        if not run_script(text, session):
+            break
     return session
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from airflow_lineage_provider.resolve.sql import ddl, writes
+from airflow_lineage_provider.resolve.sql import ddl, filling
 from airflow_lineage_provider.resolve.sql.cursor import Cursor, parse_name
 from airflow_lineage_provider.resolve.sql.definitions import cut_definitions, is_constraint, read_column
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, Name, Word, words
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT
 from airflow_lineage_provider.resolve.sql.lexer import made
 from airflow_lineage_provider.resolve.sql.session import Session
 from airflow_lineage_provider.resolve.sql.tables import Table
@@ -22,6 +21,9 @@ def alter(cursor: Cursor, session: Session) -> None:
     if cursor.word == "SESSION" and cursor.seek("CURRENT_SCHEMA", "="):
         session.search_path = session.spell(cursor.name())
         return
+    if cursor.take("SCHEMA"):
+        _alter_schema(cursor, session)
+        return
     kind = ddl.read_kind(head, cursor)
     if kind is None:
         return
@@ -33,7 +35,7 @@ def alter(cursor: Cursor, session: Session) -> None:
         ddl.create(Cursor(made("OR REPLACE VIEW") + cursor.tokens[start:], cursor.dialect), session)
         return
     table, verb = session.find(name, if_exists), ""
-    for action in cursor.items():
+    for action in () if table.dropped else cursor.items():
         # T-SQL lists several columns after one verb.
         verb = (
             action.next().word
@@ -93,7 +95,7 @@ def _act(verb: str, action: Cursor, table: Table, session: Session) -> None:
 
 def _pour(source: Table, target: Table, session: Session) -> None:
     relation = session.read(source)
-    session.write(target, writes.by_name(target, relation), relation.rows)
+    session.write(target, filling.by_name(target, relation), relation.rows)
 
 
 def _change_columns(verb: str, action: Cursor, table: Table, session: Session) -> None:
@@ -117,8 +119,7 @@ def _change_columns(verb: str, action: Cursor, table: Table, session: Session) -
         table.rename_column(old, spell(*action.identifier()))
     else:
         return
-    if table.entry:
-        session.reshaped.add(id(table.entry))
+    table.was_reshaped = table.is_used
 
 
 def _add_column(table: Table, item: Cursor, session: Session) -> None:
@@ -147,6 +148,21 @@ def sp_rename(cursor: Cursor, session: Session) -> None:
         _move(session.find(name), (Word(new, True),), session)
 
 
+def _alter_schema(cursor: Cursor, session: Session) -> None:
+    """Tables that were built in one schema go live when it is renamed or swapped."""
+    cursor.take("IF", "EXISTS")
+    name = cursor.name()
+    if cursor.take("TRANSFER"):
+        table = session.find(cursor.name())
+        session.rename(table, (table.path[0], session.spell(name)[-1], table.path[2]))
+    elif (is_swap := cursor.take("SWAP", "WITH")) or cursor.take("RENAME", "TO"):
+        other = cursor.name()
+        moves = [(table, other) for table in session.tables_in(name)]
+        moves += [(table, name) for table in session.tables_in(other) if is_swap]
+        for table, schema in moves:
+            session.rename(table, session.new_path((*schema, Word(table.path[2], quoted=True))))
+
+
 def _altered(table: Table, session: Session) -> None:
-    session.write(table, [], CONSTANT)
+    session.touch(table)
     table.lifecycle = table.lifecycle or "ALTER"

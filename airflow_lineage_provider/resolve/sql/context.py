@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from airflow_lineage_provider.resolve.sql import procedural
+from airflow_lineage_provider.resolve.sql import variables
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, words
 from airflow_lineage_provider.resolve.sql.lexer import tokenize
@@ -28,12 +28,12 @@ def set_option(cursor: Cursor, session: Session) -> None:
         name = cursor.until(("=",)).text().rpartition(":")[2].lower()
         cursor.next()
         session.constants[name] = cursor.text()
-        session.variables[name] = procedural.reads_in(
+        session.variables[name] = variables.reads_in(
             Cursor(tokenize(session.constants[name], cursor.dialect), cursor.dialect), session
         )
     elif not session.dialect.is_postgres:
         for item in cursor.items():
-            procedural.assign(item, session)
+            variables.assign(item, session)
 
 
 def set_search_path(cursor: Cursor, session: Session, is_local: bool) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from airflow_lineage_provider.model import Column, DatasetKind
-from airflow_lineage_provider.resolve.sql import locations, parsing, writes
+from airflow_lineage_provider.resolve.sql import filling, locations, parsing
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.definitions import read_columns
 from airflow_lineage_provider.resolve.sql.dialects import Word, words
-from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Field, Relation, merge
+from airflow_lineage_provider.resolve.sql.graph import Relation, merge
 from airflow_lineage_provider.resolve.sql.lexer import made
 from airflow_lineage_provider.resolve.sql.session import Session
-from airflow_lineage_provider.resolve.sql.tables import Table
+from airflow_lineage_provider.resolve.sql.tables import Table, layout_of
 
 _OTHER_OBJECTS = words(
     "INDEX SCHEMA DATABASE SEQUENCE FUNCTION PROCEDURE PROC TRIGGER TYPE DOMAIN EXTENSION ROLE USER STAGE FORMAT "
@@ -50,11 +50,11 @@ def create(cursor: Cursor, session: Session) -> None:
         _fill(table, [column for column in declared if column], result, options.cloned, session)
         return
     if result:
-        declared = declared or [
-            Column(item.name) if isinstance(item, Field) and item.name else None for item in result.items
-        ]
+        declared = declared or layout_of(result.items)
     elif options.liked:
         declared = [*options.liked.layout, *declared]
+    if table.id and (model := options.liked or liked):  # It gives no rows, but the statement needs it.
+        session.read(model)
     _declare(table, declared, options, "EXTERNAL" in head or not (declared or liked), session)
 
 
@@ -65,10 +65,15 @@ def _declare(
         names = {column.name for column in declared if column}
         table.reshape([*(declared or [None]), *[column for column in options.partitions if column.name not in names]])
     files = [session.read(locations.file_table(each, session)).rows for each in options.locations if is_external]
-    session.write(table, [], merge(*files))
+    session.write(table, [], merge(*files), fills=bool(files))
 
 
 def drop(cursor: Cursor, session: Session) -> None:
+    if cursor.take("SCHEMA"):
+        cursor.take("IF", "EXISTS")
+        for table in session.tables_in(cursor.name()):
+            session.drop(table, if_exists=True)
+        return
     if read_kind(read_head(cursor), cursor) is None:
         return
     if_exists = cursor.take("IF", "EXISTS")
@@ -84,7 +89,7 @@ def truncate(cursor: Cursor, session: Session) -> None:
         item.take("ONLY")
         table = session.find(item.name(), if_exists)
         if item.holds("PARTITION") or item.holds("PARTITIONS"):
-            session.write(table, [], CONSTANT)
+            session.touch(table)
         else:
             session.truncate(table)
         if item.holds("CASCADE"):
@@ -157,11 +162,11 @@ def _drop_suffixes(body: Cursor) -> bool:
 def _fill(table: Table, declared: list[Column], result: Relation, model: Table | None, session: Session) -> None:
     if session.dialect.name == "mysql" and declared and table.kind != "VIEW" and declared[0].type:
         # MySQL matches declared columns with the query's by name, and keeps both.
-        writes.define(table, [], result, session)
+        filling.define(table, [], result, session)
         own = [column for column in declared if table.casing.key(column.name) not in table.known]
         table.reshape([*own, *table.layout])
     else:
-        writes.define(table, [Word(column.name, True) for column in declared], result, session)
+        filling.define(table, [Word(column.name, True) for column in declared], result, session)
     described = (model.known if model else {}) | {table.casing.key(column.name): column for column in declared}
     if described and table.created:
         table.reshape([column and described.get(table.casing.key(column.name), column) for column in table.layout])

@@ -143,7 +143,7 @@ _ALL = (
         lateral_aliases=True,
         structs=True,
         whole_rows=False,
-        system_prefixes=("pg_", "stl_", "stv_", "svl_", "svv_", "svcs_", "sys_"),
+        system_prefixes=("pg_", "stl_", "stv_", "svl_", "svv_", "svcs_", "sys_query_", "sys_load_", "sys_unload_"),
         built_in_values=_BUILT_IN_VALUES | words("user sysdate current_user_id $path $size"),
     ),
     Dialect(

@@ -48,7 +48,7 @@ def tokenize(text: str, dialect: Dialect, has_parameters: bool = False) -> list[
                 tokens.append(Token("word", PARAMETER, PARAMETER, start, end))
             elif kind in _SYMBOLS:
                 tokens.append(Token("symbol", _SYMBOLS[kind], _SYMBOLS[kind], start, end))
-            elif kind != "comment":
+            elif kind not in ("comment", "rows"):  # The rows of a bulk VALUES say no more than its first.
                 tokens.append(Token(kind, found, "", start, end))
 
 
@@ -129,6 +129,7 @@ def _pattern(dialect: Dialect, has_parameters: bool) -> re.Pattern[str]:
         "cell": "-- COMMAND -{5,}",  # Between the cells of a Databricks notebook
         "comment": rf"(?:{dialect.line_comment})[^\n\r]*",
         "block": r"/\*",
+        "rows": r"(?<=\))(?:\s*,\s*\((?:[\d\s,.]|-(?=\d)|(?i:NULL|TRUE|FALSE)|N?'[^'\\]*')*\)){20,1000}",
         "string": "|".join(_strings(dialect)),
         "quoted": "|".join(map(_quoted, dialect.identifier_quotes)),
         "unclosed": f"(?:{unclosed}).*",

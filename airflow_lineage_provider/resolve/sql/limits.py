@@ -1,7 +1,7 @@
 """How much SQL is read. Past a limit, the statement or the script is reported as a gap."""
 
 MAX_SCRIPT_CHARACTERS = 5_000_000
-MAX_STATEMENT_TOKENS = 300_000
+MAX_STATEMENT_TOKENS = 200_000
 """Counted after lists of constants are shortened, so a bulk `VALUES` is bound only by the script's size."""
 MAX_NESTING = 100
 """Brackets, CASE, signs and the like. The compiled sqlglot overflows the C stack where Python would raise."""

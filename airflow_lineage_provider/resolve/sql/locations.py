@@ -20,8 +20,10 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/]*@")
 _AZURE = re.compile(r"(?:azure|https)://([^/]+\.core\.windows\.net)/([^/]+)(.*)")
 
 
-def file_table(location: str, session: Session) -> Table:
+def file_table(location: str, session: Session, is_local: bool = False) -> Table:
     """The dataset at a URI, a path or a stage. If it cannot be named: a gap, and a table that is no dataset."""
+    if is_local and location.startswith("/"):
+        location = "file://" + location
     try:
         return session.file(_name(location.strip(), session))
     except LineageError as error:

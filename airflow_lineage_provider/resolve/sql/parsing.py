@@ -8,7 +8,7 @@ import logging
 import sqlglot
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql import queries, sources, writes
+from airflow_lineage_provider.resolve.sql import filling, queries, sources, writes
 from airflow_lineage_provider.resolve.sql.cursor import render
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import Relation, merge
@@ -39,9 +39,9 @@ _HARMLESS_CALLS = (
 )
 _MAX_REPAIRS = 6
 _TOO_MUCH_WORK = "The statement takes more than the limit of work to parse."
-_PREFIXES = words("NOT - + ~ ! PRIOR INTERVAL @ <")
+_PREFIXES = words("NOT - + ~ ! PRIOR INTERVAL @ < ARRAY MAP STRUCT SELECT FROM WITH DISTINCT ALL ANY")
 
-# sqlglot logs pieces of the text that it cannot read; here those become gaps.
+# sqlglot logs the text that it cannot read. Without a handler, Python would print that.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
@@ -55,12 +55,12 @@ def trace(tokens: list[Token], session: Session, is_view: bool = False) -> Relat
     if isinstance(tree, exp.Select) and not tree.args.get("from_") and session.dialect.is_postgres:
         _note_calls(tree, session)
     relation = Relation(relation.items, merge(relation.rows, scope.trace.mentioned()))
-    first = tree
+    first, session.counted = tree, None
     while isinstance(first, exp.SetOperation | exp.Subquery):
         first = first.this
     if isinstance(into := first.args.get("into"), exp.Into):
         name = sources.table_name(into.this, scope)
-        writes.define(session.create(name, "TABLE", bool(into.args.get("temporary"))), [], relation, session)
+        filling.define(session.create(name, "TABLE", bool(into.args.get("temporary"))), [], relation, session)
     return relation
 
 
@@ -122,13 +122,15 @@ def _explain(error: sqlglot.ParseError) -> str:
 
 
 def _check_nesting(tokens: list[Token]) -> None:
-    depth = run = 0
+    depth = run = joins = 0
     for token in tokens:
         word = token.word
+        # Conditions with no join between them belong to nested joins.
+        joins = joins + 1 if word in ("ON", "USING") else 0 if word == "JOIN" else joins
         run = run + 1 if word in _PREFIXES else 0
         if word in _OPENERS:
             depth += 1
         elif word in _CLOSERS and depth:
             depth -= 1
-        if depth + run > MAX_NESTING:
+        if depth + max(run, joins) > MAX_NESTING:
             raise Unreadable(f"The statement is nested deeper than the limit of {MAX_NESTING} levels.")

@@ -25,13 +25,15 @@ from airflow_lineage_provider.resolve.sql.scope import Scope, name_of, word_of
 
 Expr = exp.Expression
 _POSTGRES_NAMES = {"groupconcat": "string_agg", "explode": "unnest", "trim": "btrim", "jsonarrayagg": "json_agg"}
+_NAMED_AS_WRITTEN = ("mysql", "tsql", "bigquery", "spark", "databricks")
 INSERTED = (Word("excluded"),)
 """The name of the row that an upsert tried to insert."""
 
 
 def project(node: Expr, scope: Scope) -> list[Item]:
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
-        return [scope.column(name_of(node))]
+        field = scope.column(name_of(node))
+        return [field._replace(name=node.name) if field.name and scope.dialect.name in _NAMED_AS_WRITTEN else field]
     if isinstance(node, exp.Alias):
         field = scope.field(word_of(node.args["alias"]), expressions.value(node.this, scope))
         return [Field(None, None, field.node) if is_unknown(field.name or "") else field]

@@ -5,12 +5,11 @@ from __future__ import annotations
 from sqlglot import exp
 
 from airflow_lineage_provider.model import EdgeKind
-from airflow_lineage_provider.resolve.sql import expressions, pivots, projections, sources, writes
+from airflow_lineage_provider.resolve.sql import expressions, pivots, projections, set_operations, sources, writes
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
     Derived,
-    Doubt,
     Field,
     Item,
     Node,
@@ -100,7 +99,7 @@ def _in_order_of_need(clause: exp.With, scope: Scope) -> list[exp.CTE]:
 def _recursive(body: exp.Union, key: str, names: list[Expr], outer: Scope) -> Relation:
     """The later branches read nodes that are filled in afterwards, which closes the loop in one pass."""
     scope = with_ctes(body, outer).child()
-    first, steps = _branches(body)
+    first, steps = set_operations.branches(body)
     anchor = query(first, scope)
     start = renamed(anchor, names, scope)
     loops = [Derived("IDENTITY", False, ()) for _ in start.items]
@@ -110,7 +109,7 @@ def _recursive(body: exp.Union, key: str, names: list[Expr], outer: Scope) -> Re
         for item, loop in zip(start.items, loops, strict=True)
     ]
     scope.ctes[key] = Cte(Relation(items, rows))
-    result = _combine(anchor, steps, scope)
+    result = set_operations.combine(anchor, steps, scope)
     for loop, node in zip(loops, result.by_position(len(loops)), strict=False):
         loop.parts = (node,)
     rows.parts = (result.rows,)
@@ -121,8 +120,8 @@ def _body(node: Expr, scope: Scope) -> Relation:
     if isinstance(node, exp.Select):
         return select(node, scope.child(node))
     if isinstance(node, exp.SetOperation):
-        first, steps = _branches(node)
-        return _sorted(_combine(query(first, scope), steps, scope), node, scope)
+        first, steps = set_operations.branches(node)
+        return _sorted(set_operations.combine(query(first, scope), steps, scope), node, scope)
     if isinstance(node, exp.Values):
         return _values(node, scope)
     if isinstance(node, exp.Subquery | exp.Paren) and not (node.args.get("joins") or node.args.get("pivots")):
@@ -151,7 +150,9 @@ def select(node: Expr, scope: Scope) -> Relation:
         if len(items) > MAX_COLUMNS:
             raise Unreadable(f"A query has more than the limit of {MAX_COLUMNS:,} columns.")
         if isinstance(each, exp.Alias) and isinstance(last := items[-1], Field) and last.key:
-            aliases.setdefault(last.key, last)
+            is_column = last.key in scope.proven and any(source.relation.wildcards for source in scope.sources)
+            if not is_column:
+                aliases.setdefault(last.key, last)
     if args.get("kind") == "VALUE" and isinstance(row := Relation(items).nodes()[0], Derived) and row.record:
         items = projections.fields_of(row)
     result = Relation(projections.without(items, args.get("exclude") or [], scope))
@@ -189,7 +190,7 @@ def _grouping(group: exp.Group, node: Expr, result: Relation, scope: Scope) -> N
             stack += key.expressions
         else:
             flat.append(key)
-    return _keys(flat[::-1], "GROUP_BY", result, scope, outputs_first=False)
+    return _keys(flat[::-1], "GROUP_BY", result, scope, outputs_first=scope.dialect.name == "bigquery")
 
 
 def _ordering(node: Expr, result: Relation, scope: Scope) -> Node:
@@ -228,71 +229,6 @@ def _sorted(relation: Relation, node: Expr, outer: Scope) -> Relation:
     scope = outer.child()
     scope.add(Source((), relation))
     return Relation(relation.items, merge(relation.rows, _ordering(node, relation, scope)))
-
-
-def _branches(node: exp.SetOperation) -> tuple[Expr, list[exp.SetOperation]]:
-    steps = [node]
-    while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):
-        steps.append(left)
-    return left, steps[::-1]
-
-
-def _combine(result: Relation, steps: list[exp.SetOperation], scope: Scope) -> Relation:
-    is_subtracted = False
-    for step in steps:
-        right = query(step.expression, scope)
-        # INTERSECT binds tighter, though the parser reads from left to right.
-        is_subtracted = isinstance(step, exp.Except) or (is_subtracted and isinstance(step, exp.Intersect))
-        if is_subtracted:
-            result = Relation(result.items, merge(result.rows, derive("FILTER", [*right.nodes(), right.rows])))
-        else:
-            items = _by_name(result, right) if step.args.get("by_name") else _by_position(result, right)
-            result = Relation(items, merge(result.rows, right.rows))
-    return result
-
-
-def _by_position(left: Relation, right: Relation) -> list[Item]:
-    if not left.wildcards:
-        nodes = right.by_position(len(left.items))
-        nodes += [CONSTANT] * (len(left.items) - len(nodes))
-        return [
-            Field(item.name, item.key, merge(item.node, node))
-            for item, node in zip(left.items, nodes, strict=False)
-            if isinstance(item, Field)
-        ]
-    owners = [[item.owner if isinstance(item, Wildcard) else None for item in side.items] for side in (left, right)]
-    if owners[0] == owners[1]:  # The same unknown columns stand in the same places.
-        return [_united(ours, theirs) for ours, theirs in zip(left.items, right.items, strict=True)]
-    doubt = Doubt(f"The columns of {left.wildcards[0].owner} are unknown, so a set operation's cannot be paired.")
-    unknown = Wildcard("", lambda name, key: doubt)
-    same_shape = [owner is None for owner in owners[0]] == [owner is None for owner in owners[1]]
-    return [
-        _united(item, right.items[index] if same_shape and isinstance(item, Field) else unknown)
-        for index, item in enumerate(left.items)
-    ]
-
-
-def _by_name(left: Relation, right: Relation) -> list[Item]:
-    items: list[Item] = []
-    for ours, theirs in ((left, right), (right, left)):
-        for item in ours.items:
-            if isinstance(item, Field) and (ours is left or item.key not in left.fields):
-                other = theirs.fields.get(item.key)
-                items.append(_united(item, other) if other else item)
-    wildcards = left.wildcards + right.wildcards
-    if len(left.wildcards) == len(right.wildcards) == 1:
-        wildcards = [_united(*wildcards)]  # type: ignore[list-item]
-    return items + list(wildcards)
-
-
-def _united(ours: Item, theirs: Item) -> Item:
-    def other(name: str, key: str) -> Node:
-        return theirs.node if isinstance(theirs, Field) else theirs.lookup(name, key)
-
-    if isinstance(ours, Field):
-        return ours._replace(node=merge(ours.node, other(ours.name or "", ours.key or "")))
-    lookup = ours.lookup
-    return ours._replace(lookup=lambda name, key: merge(lookup(name, key), other(name, key)))
 
 
 def _values(node: exp.Values, scope: Scope) -> Relation:

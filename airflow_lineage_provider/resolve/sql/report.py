@@ -14,9 +14,10 @@ from airflow_lineage_provider.model import (
     Lineage,
     combine,
 )
+from airflow_lineage_provider.resolve.sql.catalog import Catalog
 from airflow_lineage_provider.resolve.sql.dialects import is_unknown
 from airflow_lineage_provider.resolve.sql.graph import CONSTANT, UNSEEN, Doubt, Field, Node, Read, leaves
-from airflow_lineage_provider.resolve.sql.session import Catalog, Session
+from airflow_lineage_provider.resolve.sql.session import Session
 from airflow_lineage_provider.resolve.sql.tables import Table, Write
 
 
@@ -78,15 +79,13 @@ class Report:
         dataset = self._dataset(table, name)
         dataset.lifecycle = table.lifecycle
         if not table.created and name != table.first_id:
-            if any(write.items for write in table.writes):
+            if table.fills:
                 dataset.lifecycle = "OVERWRITE"
             else:
                 dataset.lifecycle, dataset.renamed_from = "RENAME", table.first_id
         count = self.session.script.row_count
-        if table is self.session.counted and count is not None and count >= 0:
-            # The count is the last statement's alone.
-            fills = [write for write in table.writes if write.items]
-            dataset.row_count = count if fills in ([], table.writes[-1:]) else None
+        if table is self.session.counted and table.fills == 1 and count is not None and count >= 0:
+            dataset.row_count = count
         return dataset
 
     def _draw(self, write: Write, target: DatasetId) -> None:

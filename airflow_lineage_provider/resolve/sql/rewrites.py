@@ -6,19 +6,17 @@ import re
 from collections.abc import Callable
 
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
+from airflow_lineage_provider.resolve.sql.dialect_rewrites import DIALECT_RULES
 from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, Dialect, words
 from airflow_lineage_provider.resolve.sql.lexer import Token, made, unquote
 
 _PLAIN_STRING = re.compile(r"'[^\\\n\r]*'")
-_NOT_PLAIN = re.compile(r"['\\\n\r]")
+_NOT_PLAIN = re.compile(r"[\\\n\r]")
+_LINE_COMMENT = re.compile(r"--[^'\n]{0,500}\n")
 _CONSTANT_WORDS = words(f"NULL TRUE FALSE DEFAULT DATE TIMESTAMP {PARAMETER}")
 _STATEMENT_OPTIONS = words("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE")
 _BEFORE_QUERY = words("( ) UNION ALL EXCEPT INTERSECT DISTINCT")
 _AFTER_FROM = words("WHERE GROUP HAVING ORDER LIMIT QUALIFY UNION EXCEPT INTERSECT SELECT SET WHEN")
-_TABLE_HINTS = words("NOLOCK TABLOCK TABLOCKX HOLDLOCK UPDLOCK ROWLOCK PAGLOCK XLOCK SERIALIZABLE READPAST INDEX")
-_AFTER_LATERAL_VIEW = _AFTER_FROM | words(
-    "AS LATERAL JOIN LEFT RIGHT FULL INNER CROSS SORT CLUSTER DISTRIBUTE WINDOW INSERT"
-)
 _JOIN_KINDS = words("CROSS NATURAL LEFT RIGHT FULL OUTER SEMI ANTI ASOF ARRAY POSITIONAL")
 
 Rule = Callable[[Cursor, list[Token]], "list[Token] | None"]
@@ -38,9 +36,10 @@ def simplify(tokens: list[Token], dialect: Dialect) -> list[Token]:
                 index = cursor.position
                 continue
         elif token.kind == "string" and not _PLAIN_STRING.fullmatch(token.text):
-            # The many ways to quote are a source of faults, and only a plain string can matter to lineage.
-            text = "'" + _NOT_PLAIN.sub(" ", unquote(token, dialect)[:1000]) + "'"
-            token = Token("string", text, "", -1, -2)
+            # The many ways to quote are a source of faults, so each string becomes a plain one on one line.
+            text = _NOT_PLAIN.sub(" ", _LINE_COMMENT.sub(" ", unquote(token, dialect)))
+            text = text.replace("'", "''" if dialect.is_postgres else " ")
+            token = Token("string", f"'{text}'", "", -1, -2)
         output.append(token)
     return _with_plain_joins(output)
 
@@ -202,92 +201,11 @@ def _arrow(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     return made("||") if is_json and dialect != "mysql" else made("+") if is_json else None
 
 
-def _equals(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's `SET x += 1`"""
-    if cursor.dialect.name == "tsql" and len(output) > 2 and output[-1].word in ("+", "-", "*", "/", "|", "&"):
-        operator = output.pop()
-        start = len(output) - (3 if output[-2].word == "." else 1)
-        return [*made("="), *output[start:], operator]
-    return None
-
-
-def _with(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's table hints"""
-    is_hint = cursor.dialect.name == "tsql" and cursor.word == "(" and output and output[-1].word != ")"
-    return [] if is_hint and cursor.peek(1).word in _TABLE_HINTS and cursor.group() else None
-
-
-def _method(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's `(SELECT ... FOR XML ...).value(...)`, whose columns the parser would lose."""
-    if cursor.dialect.name == "tsql" and output and output[-1].word == ")" and cursor.peek(1).word == "(":
-        cursor.next()
-        cursor.group()
-        return []
-    return None
-
-
-def _directory(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """Take the file's format out of INSERT OVERWRITE DIRECTORY."""
-    if not output or output[-1].word not in ("OVERWRITE", "LOCAL"):
-        return None
-    options = cursor.until(("SELECT", "WITH", "FROM", "TABLE", "VALUES")).tokens
-    after_path = [token for before, token in zip(options, options[2:], strict=False) if before.word == "PATH"]
-    paths = [token for token in options[:1] + after_path if token.kind == "string"]
-    return made("DIRECTORY") + simplify(paths[:1], cursor.dialect) if paths else None
-
-
-def _lateral_view(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """Spark needs no AS before a lateral view's columns."""
-    if not output or output[-1].word != "LATERAL":
-        return None
-    start = cursor.position - 1
-    cursor.until(("(",))
-    cursor.group()
-    if cursor.next().word == "AS" or cursor.peek().kind != "word" or cursor.word in _AFTER_LATERAL_VIEW:
-        return None
-    head = cursor.tokens[start : cursor.position]
-    return [head[0], *simplify(head[1:], cursor.dialect), *made("AS")]
-
-
-def _model(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """A model among the arguments of BigQuery's ML functions"""
-    is_argument = cursor.dialect.name == "bigquery" and output and output[-1].word == "("
-    if not is_argument or not (cursor.peek().kind == "quoted" or cursor.peek(1).word in (".", "-")):
-        return None
-    cursor.name()
-    if len(output) > 3 and output[-3].word == ".":  # The parser wants more than a name for the functions it knows.
-        output[-4:] = [output[-2]._replace(text="ML_" + output[-2].text, start=-1), output[-1]]
-    return made("NULL")
-
-
-def _external_rows(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    name = cursor.peek(-1)
-    return [name, *made("( )")] if cursor.dialect.name == "tsql" and cursor.group() else None
-
-
-def _for_update(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    if cursor.dialect.name != "tsql" or not (cursor.take("UPDATE") or cursor.take("READ", "ONLY")):
-        return None
-    cursor.until((")",))
-    return []
-
-
 def _json_handler(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     """`NULL ON ERROR`, `DEFAULT 0 ON EMPTY`"""
     if cursor.peek(-1).word == "DEFAULT":
         cursor.next()
     return [] if cursor.take("ON", "ERROR") or cursor.take("ON", "EMPTY") else None
-
-
-def _substitution(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """SQL*Plus's `&name`"""
-    if cursor.dialect.name != "oracle":
-        return None
-    cursor.take("&")
-    cursor.next()
-    if cursor.peek(1).word == ".":
-        cursor.take(".")
-    return [Token("word", PARAMETER, PARAMETER, -1, -2)]
 
 
 def _table(cursor: Cursor, output: list[Token]) -> list[Token] | None:
@@ -318,14 +236,8 @@ def _dropping(*sequence: str, group: bool = False, instead: str = "") -> Rule:
     return rule
 
 
-def _log_errors(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    if not cursor.take("ERRORS"):
-        return None
-    cursor.rest()
-    return []
-
-
 _RULES: dict[str, Rule] = {
+    **DIALECT_RULES,
     "VALUES": _values,
     "IN": _in,
     PARAMETER: _parameter,
@@ -340,24 +252,13 @@ _RULES: dict[str, Rule] = {
     "OVERRIDING": _dropping("?", "VALUE"),
     "CURRENT": _dropping("OF", "?", instead="TRUE"),
     "OPTION": _dropping(group=True),
-    "LOG": _log_errors,
     "REMOVE": _dropping("DUPLICATES", instead="WHEN NOT MATCHED THEN INSERT ROW"),
     "USING": _using,
-    "DIRECTORY": _directory,
-    "VIEW": _lateral_view,
-    "MODEL": _model,
-    "OPENROWSET": _external_rows,
-    "OPENQUERY": _external_rows,
-    "FOR": _for_update,
     "IF": _dropping("NOT", "EXISTS"),
     "BY": _dropping("POSITION", "VALUES", instead="VALUES"),
     "NULL": _json_handler,
     "ERROR": _json_handler,
     "DEFAULT": _json_handler,
-    "&": _substitution,
-    "WITH": _with,
     "->": _arrow,
     "->>": _arrow,
-    "=": _equals,
-    ".": _method,
 }

@@ -70,6 +70,8 @@ class Scope:
         self.rows: list[Node] = []
         self.aliases: dict[str, Field] = {}
         """The select items that the clause being read can name."""
+        self.proven: set[str] = set()
+        """Names that were read as columns of unknown tables. Such a column wins over an alias."""
         self.windows: dict[str, exp.Window] = {}
         self._by_name: dict[str, list[Source]] = {}
         self._qualified: dict[str, set[str]] | None = None
@@ -194,6 +196,7 @@ class Scope:
 
     def _unknown_column(self, name: str, key: str, sources: list[Source]) -> Field | None:
         sources = [source for source in sources if source.relation.wildcards]
+        self.proven.add(key)
         if len(sources) > 1:
             # If the query says `a.x` anywhere, a bare x is a's: were it another's too, it would be ambiguous.
             owners = self._qualified_names().get(key, ())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from airflow_lineage_provider.dataset_names import table_id
 from airflow_lineage_provider.facts import CatalogTable, SqlScript
 from airflow_lineage_provider.model import Column, DatasetId, DatasetKind, Gap
+from airflow_lineage_provider.resolve.sql.catalog import Catalog, Key
 from airflow_lineage_provider.resolve.sql.cursor import parse_name
 from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, UNKNOWN, Dialect, Name, is_unknown
 from airflow_lineage_provider.resolve.sql.graph import CONSTANT, SYSTEM_TABLE, Item, Node, Read, Relation
@@ -23,33 +24,8 @@ _TEMPORARY_SCHEMAS = {
     "spark": "global_temp",
     "databricks": "global_temp",
 }
+_TEMPORARY_IN_SCHEMAS = ("snowflake", "mysql", "oracle", "hive", "")
 _MAX_SUBJECT = 2000
-Key = tuple[str, ...]
-
-
-class Catalog:
-    """A catalog reading, indexed by the dialect's rules for letter case."""
-
-    def __init__(self, entries: list[CatalogTable] | None, script: SqlScript, dialect: Dialect) -> None:
-        self.is_read = entries is not None
-        self._fold, self._database = dialect.tables.key, script.database.name
-        self._entries = {self.key(self.path_of(entry)): entry for entry in entries or ()}
-        self._schemas = {self.key((*self.path_of(entry)[:2], "")): self.path_of(entry) for entry in entries or ()}
-
-    def key(self, path: Path) -> Key:
-        fold = self._fold
-        return fold(path[0] or ""), fold(path[1] or ""), fold(path[2])
-
-    def path_of(self, entry: CatalogTable) -> Path:
-        return (entry.database or self._database) if self._database else entry.database, entry.schema, entry.name
-
-    def get(self, path: Path) -> CatalogTable | None:
-        return self._entries.get(self.key(path))
-
-    def stored_schema(self, path: Path) -> Path | None:
-        """The path with its database and schema spelled as they are stored, if any table is in them."""
-        found = self._schemas.get(self.key((path[0], path[1], "")))
-        return found and (found[0], found[1], path[2])
 
 
 class Session:
@@ -77,10 +53,8 @@ class Session:
         """What the last query returned."""
         self.counted: Table | None = None
         """The table whose new rows the driver counted for the last statement."""
-        self.reshaped: set[int] = set()
-        """The ids of the catalog entries that the script made untrue."""
         self._by_key: dict[Key, Table] = {}
-        self._temporary: dict[str, Table] = {}
+        self._temporary: dict[Key, Table] = {}
         self._files: dict[DatasetId, Table] = {}
 
     def gap(self, message: str, statement: Statement | None = None) -> None:
@@ -104,26 +78,23 @@ class Session:
         except Exception as error:
             self.gap(f"The statement has a form that could not be traced ({type(error).__name__}).")
 
-    def with_constants(self, name: Name) -> Name:
-        """Resolve `IDENTIFIER($variable)`."""
-        text = (
-            self.constants.get(name[0].text.removeprefix(UNKNOWN).lower()) if name[0].text.startswith(UNKNOWN) else None
-        )
-        return parse_name(text, self.dialect) if text and len(name) == 1 else name
-
     def spell(self, name: Name) -> list[str]:
-        return [self.dialect.tables.spell(*word) for word in self.with_constants(name)]
+        if len(name) == 1 and name[0].text.startswith(UNKNOWN):  # IDENTIFIER($variable)
+            text = self.constants.get(name[0].text.removeprefix(UNKNOWN).lower())
+            name = parse_name(text, self.dialect) if text else name
+        return [self.dialect.tables.spell(*word) for word in name]
 
     def find(self, name: Name, if_exists: bool = False) -> Table:
         """The table that a name means now. One that nothing is known of is taken to exist."""
         parts = self.spell(name)
-        if len(parts) == 1 or self._is_temporary(parts):
-            if table := self._temporary.get(self.dialect.tables.key(parts[-1])):
-                return table
-            if self._is_temporary(parts):
-                if not if_exists:
-                    self.gap(f"The temporary table {parts[-1]} was filled outside this script, from unknown sources.")
-                return self._add_temporary(parts[-1])
+        is_temporary = self._is_temporary(parts)
+        may_be_temporary = is_temporary or len(parts) == 1 or self.dialect.name in _TEMPORARY_IN_SCHEMAS
+        if may_be_temporary and (table := self._temporary.get(self.catalog.key(self._temporary_path(parts)))):
+            return table
+        if is_temporary:
+            if not if_exists:
+                self.gap(f"The temporary table {parts[-1]} was filled outside this script, from unknown sources.")
+            return self._add_temporary(parts)
         paths = self._paths(parts)
         for path in paths:
             table = self._by_key.get(self.catalog.key(path))
@@ -135,7 +106,7 @@ class Session:
             layout: list[Column | None] = [] if parts[-1].lower() == "dual" else [None]
             return Table((None, None, SYSTEM_TABLE), None, self.dialect.columns, layout)
         if if_exists and self.knows_what_exists and paths[0][0] == self.script.database.name:
-            return Table((None, None, parts[-1]), None, self.dialect.columns)
+            return Table(paths[0], None, self.dialect.columns, dropped=True)
         if len(paths) > 1:
             self.gap(f"Table {parts[-1]} may be in any schema of the search path: {', '.join(self.search_path)}.")
             return Table((None, None, parts[-1]), None, self.dialect.columns)
@@ -144,8 +115,8 @@ class Session:
     def create(self, name: Name, kind: DatasetKind, temporary: bool = False, if_missing: bool = False) -> Table:
         parts = self.spell(name)
         if temporary or self._is_temporary(parts):
-            earlier = self._temporary.get(self.dialect.tables.key(parts[-1]))
-            table = earlier if earlier and (if_missing or self.in_branch) else self._add_temporary(parts[-1])
+            earlier = self._temporary.get(self.catalog.key(self._temporary_path(parts)))
+            table = earlier if earlier and (if_missing or self.in_branch) else self._add_temporary(parts)
             table.created = True
             return table
         path = self._paths(parts)[0]
@@ -172,12 +143,12 @@ class Session:
         if not table.created:
             table.lifecycle = "DROP"
             table.is_unconfirmed = if_exists and not table.entry
-            self.write(table, [], CONSTANT)
+            self.touch(table)
 
     def rename(self, table: Table, path: Path) -> None:
-        if self._temporary.get(self.dialect.tables.key(table.path[2])) is table:
-            del self._temporary[self.dialect.tables.key(table.path[2])]
-            self._temporary[self.dialect.tables.key(path[2])] = table
+        if self._temporary.get(self.catalog.key(table.path)) is table:
+            del self._temporary[self.catalog.key(table.path)]
+            self._temporary[self.catalog.key(path)] = table
             table.move(path, None)
             return
         if self._by_key.get(self.catalog.key(table.path)) is table:
@@ -188,7 +159,7 @@ class Session:
         self._by_key[key] = table
         table.move(path, self._name(path))
         if not table.created:
-            self.write(table, [], CONSTANT)
+            self.touch(table)
 
     def new_path(self, name: Name) -> Path:
         path = self._paths(self.spell(name))[0]
@@ -206,41 +177,64 @@ class Session:
         self.reads.append(relation.rows)
         return relation
 
-    def write(self, table: Table, items: list[Item], rows: Node, replaces_values: bool = False) -> None:
-        if table.lifecycle == "TRUNCATE" and (items or rows is not CONSTANT):
+    def write(
+        self, table: Table, items: list[Item], rows: Node, fills: bool = True, replaces_values: bool = False
+    ) -> None:
+        if table.lifecycle == "TRUNCATE" and fills:
             table.lifecycle = "OVERWRITE"
+        table.fills += fills
         table.write(Write(self.statement, items, rows), replaces_values and not self.in_branch)
+
+    def touch(self, table: Table) -> None:
+        """Make a table an output that gets no rows."""
+        self.write(table, [], CONSTANT, fills=False)
 
     def truncate(self, table: Table) -> None:
         if not self.in_branch:
             table.empty()
-        self.write(table, [], CONSTANT)
+        self.touch(table)
         if not table.created:
             table.lifecycle = "TRUNCATE"
+
+    def outdated_entries(self) -> list[CatalogTable]:
+        """Of a catalog read after the script: the entries whose columns were not those that the script used."""
+        outdated = []
+        for table in self.tables:
+            if table.entry and table.is_used:
+                last = self.occupant(self.catalog.path_of(table.entry))
+                names = [column.name for column in last.columns] if last else []
+                if table.was_reshaped or (last is not table and names != [each.name for each in table.entry.columns]):
+                    outdated.append(table.entry)
+        return outdated
+
+    def tables_in(self, schema: Name) -> list[Table]:
+        """Those that the script has written there."""
+        place = self.catalog.key(self.new_path((*schema, schema[-1])))[:2]
+        written = [table for table in self.tables if table.writes and not table.dropped]
+        return [table for table in written if self.catalog.key(table.path)[:2] == place]
 
     def occupant(self, path: Path) -> Table | None:
         return self._by_key.get(self.catalog.key(path))
 
     def _retire(self, table: Table) -> None:
         table.dropped = True
-        if self._temporary.get(self.dialect.tables.key(table.path[2])) is table:
-            del self._temporary[self.dialect.tables.key(table.path[2])]
+        if self._temporary.get(self.catalog.key(table.path)) is table:
+            del self._temporary[self.catalog.key(table.path)]
 
     def _paths(self, parts: list[str]) -> list[Path]:
         if len(parts) == 1:
-            return [(self.database, schema, parts[0]) for schema in self.search_path] or [
-                (self.database, None, parts[0])
-            ]
+            schemas: list[str | None] = [*self.search_path] or [None]
+            return [(self.database, schema, parts[0]) for schema in schemas]
         if len(parts) == 2:
             return [(self.database, parts[0], parts[1])]
-        default_schema = "dbo" if self.dialect.name == "tsql" else self.spell_default("public")
+        default_schema = "dbo" if self.dialect.name == "tsql" else self.dialect.tables.spell("public", False)
         database: str | None = ".".join(parts[:-2])
         if self.dialect.name == "spark" and self.database is None and database == "spark_catalog":
             database = None
         return [(database, parts[-2] or default_schema, parts[-1])]
 
-    def spell_default(self, word: str) -> str:
-        return self.dialect.tables.spell(word, False)
+    def _temporary_path(self, parts: list[str]) -> Path:
+        return self._paths(parts)[0] if self.dialect.name in _TEMPORARY_IN_SCHEMAS else (None, None, parts[-1])
 
     def _is_temporary(self, parts: list[str]) -> bool:
         if parts[-1].startswith(("#", "@")):
@@ -267,10 +261,11 @@ class Session:
         self.tables.append(table)
         return table
 
-    def _add_temporary(self, name: str) -> Table:
-        if self.search_path and (earlier := self.occupant((self.database, self.search_path[0], name))):
+    def _add_temporary(self, parts: list[str]) -> Table:
+        if earlier := self.occupant(self._paths(parts)[0]):
             earlier.is_name_reused = True
-        table = self._temporary[self.dialect.tables.key(name)] = Table((None, None, name), None, self.dialect.columns)
+        path = self._temporary_path(parts)
+        table = self._temporary[self.catalog.key(path)] = Table(path, None, self.dialect.columns)
         return table
 
     def _name(self, path: Path) -> DatasetId | None:

@@ -192,6 +192,7 @@ def _merged(key: Field, left: Relation, right: Relation, side: str, scope: Scope
     missing = key._replace(node=Doubt(f"The join key {name} was not found."))
     ours, theirs = left.find(name, folded) or missing, right.find(name, folded) or missing
     scope.rows.append(derive("JOIN", [ours.node, theirs.node]))
+    scope.trace.mentions += [ours.node, theirs.node]
     nodes = {"LEFT": [ours.node], "RIGHT": [theirs.node]}.get(side, [ours.node, theirs.node])
     field = scope.merged[folded] = ours._replace(node=derive("TRANSFORMATION" if side == "FULL" else "IDENTITY", nodes))
     return field

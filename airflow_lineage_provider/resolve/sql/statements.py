@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 
-from airflow_lineage_provider.resolve.sql import alter, context, ddl, procedural, transfers, views
+from airflow_lineage_provider.resolve.sql import alter, context, ddl, procedural, transfers, variables, views
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import is_unknown, words
 from airflow_lineage_provider.resolve.sql.graph import UNSEEN
@@ -29,17 +30,19 @@ _SUBSTITUTION = re.compile(r"\$\{(?:(?:hiveconf|hivevar|spark|sparkconf|var):)?(
 _MAX_SUBSTITUTED = 1000
 
 
-def run_script(text: str, session: Session) -> None:
+def run_script(text: str, session: Session) -> bool:
+    """False if the time ran out."""
     text = without_client_syntax(text, session.dialect)
     block = procedural.Block(session)
     for tokens in split(text, session.dialect, session.script.has_parameters):
         session.statement = Statement(text[tokens[0].start : tokens[-1].end], session.steps)
         if time.thread_time() > session.deadline:
             session.gap(f"The script took more than the limit of {MAX_CPU_SECONDS:g} s. The rest of it was not read.")
-            return
+            return False
         session.steps += 1
         session.counted = None
-        session.attempt(lambda: _run_in_block(tokens, block))  # noqa: B023 (it is called at once)
+        session.attempt(partial(_run_in_block, tokens, block))
+    return True
 
 
 def _run_in_block(tokens: list[Token], block: procedural.Block) -> None:
@@ -69,10 +72,13 @@ def _run(cursor: Cursor, session: Session) -> None:
     elif word == "INSERT" and session.dialect.name == "tsql" and (cursor.holds("EXEC") or cursor.holds("EXECUTE")):
         cursor.take_any(("INSERT", "INTO"))
         session.write(session.find(cursor.name()), [], UNSEEN)
-        _call(cursor, session)
+        cursor.until(("EXEC", "EXECUTE"))
+        cursor.next()
+        _execute(cursor, session)
     elif cursor.take("REPLACE", "TABLE"):
         ddl.create(Cursor(made("OR REPLACE TABLE") + cursor.rest().tokens, cursor.dialect), session)
     elif word in _QUERIES:
+        session.result = None
         procedural.run_query(cursor, session)
     elif word in _HANDLERS:
         cursor.next()
@@ -135,7 +141,6 @@ def _execute(cursor: Cursor, session: Session) -> None:
 
 
 def _call(cursor: Cursor, session: Session) -> None:
-    cursor.seek("EXEC") or cursor.seek("EXECUTE")
     if cursor.peek(1).word == "=":  # its return code
         cursor.position += 2
     name = ".".join(word.text for word in cursor.name()) if cursor.peek().kind in ("word", "quoted") else ""
@@ -198,9 +203,9 @@ _HANDLERS: dict[str, Callable[[Cursor, Session], None]] = {
     "EXECUTE": _execute,
     "EXPLAIN": _explain,
     "EXPORT": transfers.export_data,
-    "FETCH": procedural.fetch,
+    "FETCH": variables.fetch,
     "LOAD": transfers.load_data,
-    "OPEN": procedural.open_cursor,
+    "OPEN": variables.open_cursor,
     "PREPARE": _prepare,
     "PUT": transfers.put,
     "REFRESH": views.refresh,

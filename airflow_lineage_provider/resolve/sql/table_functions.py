@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql import expressions, projections
-from airflow_lineage_provider.resolve.sql.dialects import Word, words
+from airflow_lineage_provider.resolve.sql import expressions, parsing, projections
+from airflow_lineage_provider.resolve.sql.dialects import Word, is_unknown, words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
     Derived,
@@ -19,6 +19,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     merge,
 )
 from airflow_lineage_provider.resolve.sql.scope import Scope, Source, word_of
+from airflow_lineage_provider.resolve.sql.splitter import split
 
 Expr = exp.Expression
 
@@ -48,6 +49,7 @@ _OPEN_COLUMNS = words(
     "jsonpopulaterecordset jsonbpopulaterecordset inline inlineouter explodeouter posexplodeouter jsontuple stack "
     "parseurltuple jsontable xmltable nodes flatten variantexplode"
 )
+_COUNTERS = words("seq index pos")
 _POSITION = words("posexplode posexplodeouter")
 
 
@@ -119,16 +121,33 @@ def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]
         arguments = [call.this, *arguments]
     if function in ("unnest", "explode") and len(arguments) == len(names) > 1:
         nodes = [expressions.value(each, scope, "TRANSFORMATION") for each in arguments]
+    elif function == "crosstab" and all(each.is_string and not is_unknown(each.name) for each in arguments):
+        nodes = _crosstab(call, len(names), scope)
     elif function == "stack":
         cells = list(call.iter_expressions())[1:]
         nodes = [expressions.value(cells[index :: len(names)], scope, "TRANSFORMATION") for index in range(len(names))]
     else:
         whole = _arguments(call, scope)
-        nodes = [whole] * len(names)
+        nodes = [CONSTANT if function in _POSITION and not index else whole for index in range(len(names))]
+        if own := _listed_columns(function, scope):
+            nodes = [CONSTANT if each in _COUNTERS else whole for each in own] + nodes[len(own) :]
         fields = projections.fields_of(whole)
         if len(fields) == len(names) > 1 and function not in _POSITION:
             nodes = Relation(fields).nodes()
-    return [scope.field(name, node) for name, node in zip(names, nodes, strict=True)]
+    return [scope.field(name, node) for name, node in zip(names, nodes, strict=False)]
+
+
+def _listed_columns(function: str, scope: Scope) -> list[str] | None:
+    listed = _DIALECT_COLUMNS.get((scope.dialect.name, function), _COLUMNS.get(function))
+    return None if listed is None else listed.split()
+
+
+def _crosstab(call: Expr, width: int, scope: Scope) -> list[Node]:
+    """The query in its first argument gives a row's name, any extra columns, a category and a value."""
+    results = [parsing.trace(next(split(each.name, scope.dialect)), scope.session) for each in call.expressions]
+    *kept, category, cell = results[0].nodes()
+    scope.rows += [result.rows for result in results]
+    return kept + [merge(derive("TRANSFORMATION", [cell]), derive("CONDITIONAL", [category]))] * (width - len(kept))
 
 
 def _call(node: Expr) -> Expr:
@@ -155,15 +174,12 @@ def _arguments(call: Expr, scope: Scope) -> Node:
         return expressions.value(call.this, scope, "TRANSFORMATION")
     if isinstance(call, exp.XMLTable):
         return expressions.value(call.args.get("passing"), scope, "TRANSFORMATION")
-    if any(name in known for known in (_COLUMNS, _ONE_COLUMN, _OPEN_COLUMNS)) or (
-        (scope.dialect.name, name) in _DIALECT_COLUMNS
-    ):
+    if name in _ONE_COLUMN or name in _OPEN_COLUMNS or _listed_columns(name, scope) is not None:
         return expressions.value(call, scope, "TRANSFORMATION")
     written = projections.written_name(call, scope) or name
     if written.lower().startswith(scope.dialect.system_prefixes):
         return CONSTANT
-    message = f"The table function {written} may read tables that the text does not show."
-    scope.session.gap(message)
+    scope.session.gap(f"The table function {written} may read tables that the text does not show.")
     return expressions.value(call, scope, "CONDITIONAL")
 
 
@@ -172,11 +188,10 @@ def _default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]
     declared = [each for each in call.walk() if each.key in ("jsoncolumndef", "openjsoncolumndef", "columndef")]
     if names := [word_of(each.this) for each in declared if each.this]:
         return generated_columns(call, names, scope)
-    listed = _DIALECT_COLUMNS.get((dialect, name), _COLUMNS.get(name))
+    listed = _listed_columns(name, scope)
     node = _arguments(call, scope)
     if listed is not None:
-        items: list[Item] = [scope.field(Word(each), node) for each in listed.split()]
-        return items
+        return [scope.field(Word(each), CONSTANT if each in _COUNTERS else node) for each in listed]
     if name in _ONE_COLUMN and scope.dialect.name in ("postgres", "redshift", "duckdb"):
         own_name = Word(projections.written_name(call, scope) or name)
         return [scope.field(alias if alias and dialect != "duckdb" else own_name, node)]

@@ -53,6 +53,12 @@ class Table:
     """It was named only by `DROP IF EXISTS`."""
     is_name_reused: bool = False
     """A temporary table took its name."""
+    is_used: bool = False
+    """A statement has relied on its columns."""
+    was_reshaped: bool = False
+    """Its columns were changed after that."""
+    fills: int = 0
+    """How many statements put rows in it."""
     first_id: DatasetId | None = None
     writes: list[Write] = field(default_factory=list)
     _content: dict[str | None, Node] = field(default_factory=dict)
@@ -108,6 +114,7 @@ class Table:
 
     def write(self, write: Write, replaces_values: bool = False) -> None:
         self.writes.append(write)
+        self.is_used = self.is_used or bool(write.items)
         # Earlier reads keep the content as it was.
         content = self._content = self._content.copy() if self._relation else self._content
         self._relation = None
@@ -142,6 +149,7 @@ class Table:
             write.items.extend(self.field_for(name, item.node) for item in moved for name in renamed)
 
     def read(self) -> Relation:
+        self.is_used = True
         if self._relation is None:
             table_id, content, unknown = self.id, self._content, self._unknown_content
 

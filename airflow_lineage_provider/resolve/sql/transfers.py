@@ -67,12 +67,12 @@ def load_data(cursor: Cursor, session: Session) -> None:
     """The LOAD DATA of MySQL, Hive and BigQuery."""
     if not cursor.take_any(("DATA", "XML")):  # an extension
         return
-    paths: list[str | None] = []
+    paths: list[str | None] = [None]
+    is_local = False
     if any(cursor.seek(*marker) for marker in (("INFILE",), ("INPATH",), ("FROM", "S3"))):
         is_local = cursor.peek(-2).word == "LOCAL"
         cursor.take_any(("FILE", "PREFIX", "MANIFEST"))
-        path = _location(cursor)
-        paths = ["file://" + path if is_local and path and path.startswith("/") else path]
+        paths = [_location(cursor)]
     cursor.until(("INTO", "OVERWRITE"))
     modifiers = cursor.take_any(("OVERWRITE", "INTO", "TEMP", "TEMPORARY", "TABLE"))
     name = cursor.name()
@@ -82,7 +82,7 @@ def load_data(cursor: Cursor, session: Session) -> None:
         session.truncate(table)
     if cursor.seek("FILES") and (options := cursor.group()).seek("URIS", "=", "["):
         paths = [_location(item) for item in options.until(("]",)).items()]
-    _load(table, merge(*[_rows_of(path, session) for path in paths or [None]]), session)
+    _load(table, merge(*[_rows_of(path, session, is_local) for path in paths]), session)
 
 
 def bulk_insert(cursor: Cursor, session: Session) -> None:
@@ -104,7 +104,7 @@ def export(result: Relation, location: str | None, session: Session) -> None:
     # A file needs no names for its columns, so a missing one is no gap.
     named = [item for item in result.items if not isinstance(item, Field) or item.name]
     session.write(file, named, merge(result.rows, derive("REFERENCE", result.nodes())))
-    session.counted = file
+    session.counted = file if session.dialect.name == "postgres" else None
 
 
 def _copy_into(cursor: Cursor, session: Session) -> None:
@@ -116,7 +116,6 @@ def _copy_into(cursor: Cursor, session: Session) -> None:
         else:
             result = session.read(session.find(cursor.name()))
         export(result, location, session)
-        session.counted = None
         return
     table = session.find(cursor.name())
     cursor.group()
@@ -131,7 +130,6 @@ def _copy_into(cursor: Cursor, session: Session) -> None:
     else:
         rows = merge(*[_rows_of(_location(item), session) for item in cursor.until(("WITH", "=")).items()])
     _load(table, rows, session)
-    session.counted = None  # The driver counts files.
 
 
 def _copy_source(cursor: Cursor, session: Session) -> Node:
@@ -158,11 +156,12 @@ def _copy_out(result: Relation, cursor: Cursor, session: Session) -> None:
 
 def _load(table: Table, rows: Node, session: Session) -> None:
     session.write(table, [], rows)
-    session.counted = table
+    # Other drivers count files, or a replaced row twice.
+    session.counted = table if session.dialect.name == "postgres" else None
 
 
-def _rows_of(location: str | None, session: Session) -> Node:
-    file = locations.file_table(location or UNKNOWN, session)
+def _rows_of(location: str | None, session: Session, is_local: bool = False) -> Node:
+    file = locations.file_table(location or UNKNOWN, session, is_local)
     return session.read(file).rows if file.id else UNSEEN
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from airflow_lineage_provider.facts import SqlScript
 from airflow_lineage_provider.model import DatasetId, Gap, Lineage
-from airflow_lineage_provider.resolve.sql import ddl, parsing, writes
+from airflow_lineage_provider.resolve.sql import ddl, filling, parsing
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.graph import UNSEEN
 from airflow_lineage_provider.resolve.sql.lexer import tokenize
@@ -69,5 +69,5 @@ def write_definition(view: Table, definition: str, session: Session) -> None:
         result = parsing.trace(query.tokens, session, is_view=True)
     finally:
         session.database, session.search_path = outer
-    items = writes.fill(view, [], result, session) if view.columns else writes.by_name(view, result)
+    items = filling.fill(view, [], result, session) if view.columns else filling.by_name(view, result)
     session.write(view, items, result.rows)

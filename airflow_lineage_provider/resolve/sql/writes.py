@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources
 from airflow_lineage_provider.resolve.sql.dialects import Word
+from airflow_lineage_provider.resolve.sql.filling import by_name, fill
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
     Field,
@@ -19,8 +20,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
 )
 from airflow_lineage_provider.resolve.sql.limits import Unreadable
 from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
-from airflow_lineage_provider.resolve.sql.session import Session
-from airflow_lineage_provider.resolve.sql.tables import Table, layout_of
+from airflow_lineage_provider.resolve.sql.tables import Table
 
 Expr = exp.Expression
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
@@ -43,61 +43,10 @@ def write(node: Expr, outer: Scope) -> Relation:
     shared = merge(*change.scope.rows, outer.trace.mentioned(since), queries.unused_ctes(with_scope, outer))
     returned = change.returning(node.args.get("returning"))
     for table, items, rows in change.pending:
-        outer.session.write(table, items, merge(rows, shared), change.sets_every_row)
+        outer.session.write(table, items, merge(rows, shared), not isinstance(node, exp.Delete), change.sets_every_row)
     is_plain = len(change.pending) == 1 and change.counts_rows
     outer.session.counted = change.pending[0][0] if is_plain else None
     return Relation(returned, merge(shared, outer.trace.mentioned(since), *[rows for _, _, rows in change.pending]))
-
-
-def fill(
-    table: Table, names: list[Word], result: Relation, session: Session, skipped: list[Word] | None = None
-) -> list[Item]:
-    """Pair a result with the listed columns of a table, or else with all of them in order."""
-    spell, fold = session.dialect.columns
-    columns = [spell(*word) for word in names]
-    if not columns:
-        left_out = {fold(spell(*word)) for word in skipped or ()}
-        columns = [column.name for column in table.columns if fold(column.name) not in left_out]
-        if session.dialect.name == "tsql" and not result.wildcards and len(result.items) < len(columns):
-            columns = [name for name in columns if "IDENTITY" not in (table.known[fold(name)].type or "").upper()]
-    if not columns:
-        return _by_own_names(table, result, session)
-    nodes = result.by_position(len(columns))
-    return [table.field_for(name, node) for name, node in zip(columns, nodes, strict=False)]
-
-
-def by_name(table: Table, result: Relation) -> list[Item]:
-    if not table.columns:
-        return [
-            table.field_for(item.name, item.node) if isinstance(item, Field) and item.name else item
-            for item in result.items
-        ]
-    found = [result.find(column.name, key) for key, column in table.known.items()]
-    return [table.field_for(each.name or "", each.node) for each in found if each]
-
-
-def define(table: Table, names: list[Word], result: Relation, session: Session) -> None:
-    """Give a new table the columns and the rows of a query."""
-    items = list(result.items)
-    if names:
-        rest = [] if result.wildcards else items[len(names) :]
-        items = [*fill(table, names, result, session), *rest]
-    items = [table.field_for(item.name, item.node) if isinstance(item, Field) and item.name else item for item in items]
-    if table.created or not table.columns:
-        table.reshape(layout_of(items))
-    session.write(table, items, result.rows)
-    session.counted = table if table.kind != "VIEW" else None
-
-
-def _by_own_names(table: Table, result: Relation, session: Session) -> list[Item]:
-    if all(node is CONSTANT for node in result.nodes()):
-        return []
-    if table.id and not result.wildcards:
-        session.gap(
-            f"The columns of {table.label} are unknown, and the statement lists none. "
-            "They are taken to have the names of the query's."
-        )
-    return by_name(table, result)
 
 
 class _Change:
@@ -239,7 +188,7 @@ class _Change:
     def _insert_target(self, target: Expr) -> tuple[Table, list[Word]]:
         names: list[Expr] = []
         if isinstance(target, exp.Directory):
-            return locations.file_table(target.this.name, self.session), []
+            return locations.file_table(target.name, self.session, is_local=bool(target.args.get("local"))), []
         if isinstance(target, exp.Schema):
             target, names = target.this, target.expressions
         elif alias := target.args.get("alias"):

@@ -107,7 +107,7 @@ CREATE TABLE n AS FROM a |> WHERE id > 0 |> AGGREGATE SUM(y) AS total GROUP BY x
 
 -- case: tables are case-sensitive and columns are not
 -- spelling: exact
--- expect: N.x <- a.x; N.Up <- a.y
+-- expect: N.X <- a.x; N.Up <- a.y
 -- reads: A
 CREATE TABLE N AS SELECT X, Q.y AS Up FROM a q; SELECT 1 FROM A
 

@@ -66,8 +66,8 @@ CREATE TABLE n AS SELECT GROUP_CONCAT(DISTINCT x ORDER BY id SEPARATOR ',') l, j
 FROM a, JSON_TABLE(y, '$[*]' COLUMNS (v INT PATH '$' DEFAULT '0' ON EMPTY NULL ON ERROR)) j GROUP BY j.v WITH ROLLUP
 
 -- case: a column is added in the middle
--- expect: t.id <- a.id; t.k <- a.x; t.r <- a.y
-ALTER TABLE t ADD k INT AFTER id, CHANGE p r INT, ADD INDEX i (q); INSERT INTO t SELECT * FROM a
+-- expect: t.id <- a.id; t.k <- a.x; t.r <- a.y; t.q <- a.y
+ALTER TABLE t ADD k INT AFTER id, CHANGE p r INT, ADD INDEX i (q); INSERT INTO t SELECT *, y FROM a
 
 -- case: SQLite's upsert, REPLACE and brackets
 -- dialect: sqlite

@@ -282,3 +282,50 @@ COPY t FROM stdin;
 1	it's	DROP TABLE b;
 \.
 SELECT * FROM a
+
+-- case: crosstab
+-- expect: n.id <- a.id; n.u <- a.y; n.v <- a.y
+CREATE TABLE n AS SELECT * FROM crosstab($$
+  SELECT id, x, y -- one row each
+  FROM a WHERE x <> 'w' ORDER BY 1; $$, 'VALUES (''u''), (''v'')') AS c (id int, u int, v int)
+
+-- case: a JSON operator among a function's arguments is no lambda
+-- expect: n.v <- docs.body
+CREATE TABLE n AS SELECT o.clean(body -> 'a' -> 0) AS v FROM docs
+
+-- case: grouping sets, and aggregates over windows
+-- expect: n.x <- a.x; n.g <- a.x, a.y; n.share <- a.id; n.m <- a.y
+CREATE TABLE n AS SELECT x, grouping(x, y) AS g, sum(id) / sum(sum(id)) OVER () AS share,
+  mode() WITHIN GROUP (ORDER BY y) AS m FROM a GROUP BY GROUPING SETS ((x, y), (x), ())
+
+-- case: a WITH before INSERT and another inside it
+-- expect: t.p <- a.x; t.q <- b.z
+WITH c AS (SELECT x FROM a) INSERT INTO t (p, q) WITH d AS (SELECT x, z FROM c, b) SELECT * FROM d
+
+-- case: a CTE does not hide the target
+-- expect: t.p <- a.x
+WITH t AS (SELECT x FROM a) INSERT INTO t (p) SELECT x FROM t
+
+-- case: two writing CTEs keep their sources apart
+-- expect: t.p <- a.x; emp.name <- b.z
+WITH one AS (INSERT INTO t (p) SELECT x FROM a), two AS (INSERT INTO emp (name) SELECT z FROM b) SELECT 1
+
+-- case: an element and a field are set
+-- expect: docs.tags <- a.x; docs.body <- a.y
+UPDATE docs SET tags[1] = x, body.f = y FROM a
+
+-- case: UPDATE from VALUES and from a correlated subquery
+-- expect: t.q <- b.z, t.q
+UPDATE t SET p = v.j, q = coalesce((SELECT max(z) FROM b WHERE b.id = t.id), q) FROM (VALUES (1, 2)) v (i, j) WHERE v.i = id
+
+-- case: a bracketed union is inserted, with its own ORDER BY
+-- expect: t.id <- a.id, b.id; t.p <- a.x, b.z
+INSERT INTO t ((SELECT id, x FROM a) UNION (SELECT id, z FROM b ORDER BY z LIMIT 1) ORDER BY x)
+
+-- case: a table named with its database, and columns with their schema
+-- expect: n.x <- a.x; n.w <- o.a.w
+CREATE TABLE db.s.n AS SELECT db.s.a.x, o.a.w FROM a, db.o.a
+
+-- case: a name is cut to 63 bytes
+-- expect: n.a23456789_123456789_123456789_123456789_123456789_123456789_123 <- a.x
+CREATE TABLE n AS SELECT x AS a23456789_123456789_123456789_123456789_123456789_123456789_123456789 FROM a

@@ -44,6 +44,7 @@ CREATE TABLE mid AS SELECT x FROM a; INSERT INTO t (p) SELECT * FROM mid
 
 -- case: build, swap and drop the old
 -- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y
+-- reads: t
 DROP TABLE IF EXISTS t_old; CREATE TABLE t_new (LIKE t INCLUDING ALL); INSERT INTO t_new SELECT * FROM a;
 ALTER TABLE t RENAME TO t_old; ALTER TABLE t_new RENAME TO t; DROP TABLE t_old CASCADE
 
@@ -76,6 +77,7 @@ INSERT INTO n SELECT * FROM a
 
 -- case: inherited columns come first, and a partition has its parent's
 -- expect: kid.id <- a.id; kid.p <- a.x; kid.q <- a.y; kid.own <- a.x; part.id <- b.z
+-- reads: t
 CREATE TABLE kid (own int) INHERITS (t); INSERT INTO kid SELECT *, x FROM a;
 CREATE TABLE part PARTITION OF t FOR VALUES FROM (1) TO (2); INSERT INTO part SELECT z FROM b
 
@@ -175,3 +177,24 @@ INSERT INTO t (p) SELECT x FROM "***"; COPY t FROM '/in/***/t.csv'; INSERT INTO 
 SELECT max(x) FROM a \gset
 \copy t FROM '/in/t.csv' CSV
 \i other.sql
+
+-- case: a schema is built and then renamed
+-- expect: live.n.x <- a.x
+CREATE TABLE scratch.w AS SELECT x FROM a; CREATE TABLE build.n AS SELECT x FROM scratch.w; DROP SCHEMA scratch CASCADE;
+ALTER SCHEMA live RENAME TO old; ALTER SCHEMA build RENAME TO live
+
+-- case: a first run finds nothing to rename
+-- expect: n.x <- a.x
+CREATE TABLE n_new AS SELECT x FROM a; ALTER TABLE IF EXISTS n RENAME TO n_old; ALTER TABLE n_new RENAME TO n;
+DROP TABLE IF EXISTS n_old
+
+-- case: a list that does not match the table is not paired by position
+-- dialect: tsql
+-- expect: t.p <- a.x; t.q <- a.y
+-- gap: do not match
+INSERT INTO t SELECT x AS p, y AS q FROM a
+
+-- case: a declared identity column is skipped
+-- dialect: tsql
+-- expect: n.v <- a.x
+CREATE TABLE n (k INT IDENTITY(1, 1), v INT) INSERT INTO n SELECT x FROM a

@@ -51,11 +51,13 @@ INSERT OVERWRITE ALL INTO ev (v) VALUES (x) SELECT x FROM a
 
 -- case: CLONE copies the data and LIKE only the shape
 -- expect: n.id <- a.id; n.x <- a.x; n.y <- a.y
+-- reads: b
 -- writes: m
 CREATE OR REPLACE TABLE n CLONE a AT (OFFSET => -60); CREATE TABLE m LIKE b
 
 -- case: SWAP WITH
 -- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y
+-- reads: t
 CREATE OR REPLACE TABLE t_new LIKE t; INSERT INTO t_new SELECT * FROM a; ALTER TABLE t SWAP WITH t_new; DROP TABLE t_new
 
 -- case: USE changes the database and the schema
@@ -127,3 +129,17 @@ CREATE VIEW v (k COMMENT 'key', e WITH MASKING POLICY hide) COMMENT = 'x' AS SEL
 -- reads: t0, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, t15, t16, t17, t18, t19, t20, t21, t22, t23
 SELECT * FROM t0 JOIN t1 JOIN t2 JOIN t3 JOIN t4 JOIN t5 JOIN t6 JOIN t7 JOIN t8 JOIN t9 JOIN t10 JOIN t11 JOIN t12
 JOIN t13 JOIN t14 JOIN t15 JOIN t16 JOIN t17 JOIN t18 JOIN t19 JOIN t20 JOIN t21 JOIN t22 JOIN t23
+
+-- case: a temporary table is in a schema
+-- expect: t.p <- a.x; t.q <- b.z
+CREATE TEMP TABLE o.w AS SELECT x FROM a; CREATE TEMPORARY TABLE w AS SELECT z x FROM b;
+INSERT INTO t (p, q) SELECT one.x, two.x FROM db.o.w one, s.w two
+
+-- case: without a catalog, a name that was read as a column stays one
+-- catalog: none
+-- expect: n.x <- a.x, a.y; n.raw <- a.x
+CREATE TABLE n AS SELECT COALESCE(x, y) AS x, x AS raw FROM a
+
+-- case: FLATTEN's counters have no source
+-- expect: n.value <- ev.v
+CREATE TABLE n AS SELECT f.index, f.seq, f.value FROM ev, LATERAL FLATTEN(input => v) f
