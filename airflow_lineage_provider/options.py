@@ -229,7 +229,7 @@ OPTIONS = (
         "fold_partitions",
         "False",
         boolean,
-        "Name a dated or partitioned path after the folder above its first date or key=value part.",
+        "Count the dated or key=value parts of a path as one dataset.",
     ),
     Option(
         OURS,
