@@ -6,10 +6,10 @@ import contextlib
 import re
 import sys
 import weakref
-from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
-from airflow_lineage_provider.capture.patching import Call, watch_method
+from airflow_lineage_provider.capture.patching import Call, watch, watch_method
 from airflow_lineage_provider.extractors.hook_calls import journal as journals
 from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, rows_changed
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin
@@ -17,7 +17,7 @@ from airflow_lineage_provider.extractors.hook_calls.sql_calls import server_of
 from airflow_lineage_provider.extractors.hook_calls.watched import observer
 
 # The cursors of psycopg2 and sqlite3 are written in C, and cannot be watched without changing their class.
-CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
+_CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
 _REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp_)?master)\b|\A\s*(?:pragma|show|desc)")
 _SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|schema))")
 
@@ -30,8 +30,11 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
         return
     server = server_of(journal, call.instance)
     if call.function.__name__ == "get_sqlalchemy_engine":
-        sys.modules["sqlalchemy.event"].listen(taken, "after_cursor_execute", _engine_listener(origin, server))
-    elif module := CURSORS.get(type(taken).__module__.partition(".")[0]):
+        _follow_engine(taken, origin, server)
+    elif call.function.__name__ == "get_uri":
+        journal.uris[_without_driver(taken)] = server
+        watch("sqlalchemy.engine.base", "Engine.__init__", observer("driver_calls.on_new_engine"))
+    elif module := _CURSORS.get(type(taken).__module__.partition(".")[0]):
         _servers[taken] = server
         cursor = getattr(sys.modules[module], "BaseCursor" if module == "MySQLdb.cursors" else "Cursor")
         for name in ("execute", "executemany", "copy"):
@@ -41,13 +44,23 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
         journal.add_gap(origin, f"The task used {name}.get_conn(). The SQL that it ran on that is not known.")
 
 
-def _engine_listener(origin: Origin, server: Server) -> Callable[..., None]:
+def on_new_engine(journal: Journal, call: Call, origin: Origin) -> None:
+    """For `create_engine(hook.get_uri())`."""
+    if server := journal.uris.get(_without_driver(call.argument("url").render_as_string(hide_password=False))):
+        _follow_engine(call.instance, origin, server)
+
+
+def _without_driver(uri: str) -> str:
+    return unquote(uri.partition("://")[2])
+
+
+def _follow_engine(engine: Any, origin: Origin, server: Server) -> None:
     def listen(connection: Any, cursor: Any, sql: Any, parameters: Any, context: Any, is_many: bool) -> None:
         if journal := journals.current:
             with contextlib.suppress(Exception):
                 _add(journal, origin, server, connection, sql, parameters, rows_changed(cursor, sql))
 
-    return listen
+    sys.modules["sqlalchemy.event"].listen(engine, "after_cursor_execute", listen)
 
 
 def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:

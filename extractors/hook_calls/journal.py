@@ -72,6 +72,8 @@ class Journal:
     def __init__(self) -> None:
         self.started = time.time()
         self.servers: dict[Hashable, Server] = {}
+        self.uris: dict[str, Server] = {}
+        """The URIs that hooks gave out. They hold passwords, and never leave the task's memory."""
         self.statements: dict[Hashable, Statement] = {}
         self.steps: dict[Step, None] = {}
         self.gaps: dict[tuple[Origin, str], None] = {}

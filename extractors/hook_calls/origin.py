@@ -17,7 +17,7 @@ _HOUSEKEEPING = frozenset(
     }
 )
 # A subclass's override of one of these is part of the hook, not a user of it.
-_CONNECTING = ("get_conn", "get_sqlalchemy_engine")
+_CONNECTING = ("get_conn", "get_sqlalchemy_engine", "get_uri")
 _LIBRARIES = frozenset(
     {"contextlib", "tenacity", "pathlib", "upath", "sqlalchemy", "pandas", "polars", "psycopg", "pymysql", "MySQLdb"}
 )

@@ -27,7 +27,7 @@ METHODS = {
         **_each("bulk_load bulk_load_custom", "sql_calls.bulk_load"),
         "bulk_dump": "sql_calls.bulk_dump",
         "copy_expert": "sql_calls.copy_expert",
-        **_each("get_conn get_sqlalchemy_engine", "driver_calls.follow"),
+        **_each("get_conn get_sqlalchemy_engine get_uri", "driver_calls.follow"),
     },
     "AthenaHook": {"run_query": "sql_calls.athena"},
     "RedshiftDataHook": {"execute_query": "sql_calls.redshift_data"},

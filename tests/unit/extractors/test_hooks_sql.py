@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas
 import pytest
+import sqlalchemy
 from airflow.providers.amazon.aws.hooks.athena import AthenaHook
 from airflow.providers.amazon.aws.hooks.redshift_data import RedshiftDataHook
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
@@ -183,17 +184,20 @@ def test_a_connection_that_the_task_lets_go_of_is_not_kept_open(shop):
     run_code(work)
 
 
-def test_pandas_on_the_hooks_engine(shop):
+@pytest.mark.parametrize("from_uri", [False, True])
+def test_pandas_on_the_hooks_engine(shop, from_uri):
     require_pandas_on_sqlalchemy()
 
     def work():
-        engine = PostgresHook("pg").get_sqlalchemy_engine()
+        uri = PostgresHook("pg").get_uri()
+        engine = sqlalchemy.create_engine(uri) if from_uri else PostgresHook("pg").get_sqlalchemy_engine()
         pandas.read_sql("SELECT * FROM orders", engine).to_sql("copied", engine, index=False)
         engine.dispose()
 
     seen = run_code(work)
     assert (seen.names, seen.gaps) == (([shop.orders], [shop.name("copied")]), [])
-    assert seen.unknown_sources == {shop.name("copied")}
+    assert (seen.unknown_sources, seen.outputs[shop.name("copied")].row_count) == ({shop.name("copied")}, 3)
+    assert shop.server.password not in repr(seen.facts)
     assert "ann@" not in repr(seen.facts)
 
 
