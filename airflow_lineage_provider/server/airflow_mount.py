@@ -27,7 +27,7 @@ def ui_extensions(settings: Settings) -> dict[str, list[dict[str, Any]]]:
     """The attributes of an `AirflowPlugin` that add the page, its navigation entry and its tabs."""
     page = f"{_airflow_root()}{URL_PREFIX}/"
     icons = {"icon": _icon("#27272a"), "icon_dark_mode": _icon("#e4e4e7")}
-    views = [
+    views: list[dict[str, Any]] = [
         {"destination": "nav", "url_route": "lineage", "href": page, "nav_top_level": True},
         {"destination": "dag", "url_route": "dag-lineage", "href": page + "#dag={DAG_ID}"},
         {"destination": "task", "url_route": "task-lineage", "href": page + "#dag={DAG_ID}&task={TASK_ID}"},

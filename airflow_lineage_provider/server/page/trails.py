@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from airflow_lineage_provider.server.page import shapes
 from airflow_lineage_provider.server.page.entities import named, named_job
@@ -81,6 +82,7 @@ def _trail(graph: Graph, origins: list[Node], up: list[Trace], down: list[Trace]
 def diagnosis(graph: Graph, dataset_id: int, airflow_url: str | None) -> shapes.Diagnosis:
     found = why(graph, Node(dataset_id))
     troubles = found.troubles[:_MOST_CAUSES]
+    notes: list[tuple[int, str, datetime | None]]
     notes = [(key, _changed(version), version.since) for key, version in found.schema_changes]
     notes += [
         (result.dataset_id, f"Failed the check {result.check.name or result.check.assertion}", result.at)

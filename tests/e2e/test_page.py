@@ -1,0 +1,178 @@
+"""The page inside Airflow 3's UI, in Chromium, on the examples' lineage."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import requests
+
+pytest.importorskip("playwright")
+pytest.importorskip("airflow.api_fastapi")
+
+from playwright.sync_api import expect
+
+from airflow_lineage_provider.server.page.keys import dataset_key, job_key
+from airflow_lineage_provider.store.ids import id_of
+from devtools.airflow import PASSWORDS
+from devtools.browser import PATIENCE_MS, chromium, search, settle
+from devtools.processes import wait_for
+from tests.e2e.conftest import API_TOKEN
+from tests.unit.page.pipeline import ORDERS, SUMMARY, run, step
+
+ROUTES = ["", "page/overview", "page/search?text=a", "page/locate?dag=shop_marts", "page/personal-data"]
+ROUTES += ["page/details?id=dag:shop_marts", "page/why?id=x", "page/trace?id=x&column=y"]
+POSTED_ROUTES = ["page/neighbours", "page/entities", "page/columns"]
+
+
+def airflow_settings(postgres, s3):
+    return {"AIRFLOW__CORE__AUTH_MANAGER": "auth_manager.PerDagAuthManager", "PYTHONPATH": str(Path(__file__).parent)}
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@pytest.fixture(scope="module")
+def stored(airflow, examples):
+    """The store has its own queue, so it may lag behind the collector."""
+    headers = bearer(airflow.login("admin"))
+
+    def has_ended(dag_id):
+        answer = requests.get(f"{airflow.url}/lineage/page/details?id=dag:{dag_id}", headers=headers, timeout=60)
+        runs = answer.json()["runs"] if answer.ok else []
+        return runs and runs[0]["ended"] and not any(task["status"] == "running" for task in tasks_in(answer))
+
+    def tasks_in(answer):
+        return answer.json()["related"][0]["entities"]
+
+    wait_for(lambda: all(map(has_ended, ["shop_ingest", "shop_marts", "shop_exports"])), "the store to catch up")
+    return examples
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+def log_in(browser, airflow, user):
+    tab = browser.new_page(viewport={"width": 1600, "height": 900})
+    tab.set_default_timeout(2 * PATIENCE_MS)
+    tab.goto(airflow.url)
+    tab.locator("input[name=username]").fill(user)
+    tab.locator("input[name=password]").fill(PASSWORDS[user])
+    tab.locator("button[type=submit]").click()
+    tab.get_by_role("link", name="Lineage").wait_for()
+    return tab
+
+
+@pytest.fixture(scope="module")
+def admin(browser, airflow, stored):
+    return log_in(browser, airflow, "admin")
+
+
+def lineage_in(tab):
+    frame = tab.wait_for_selector("iframe").content_frame()
+    frame.wait_for_selector("main")
+    settle(frame)
+    return frame
+
+
+def test_a_column_is_found_and_followed_from_the_navigation_and_its_url_opens_the_same_view(admin):
+    admin.get_by_role("link", name="Lineage").first.click()
+    page = lineage_in(admin)
+    search(page, "raw.customers.full_name")
+    broken = page.get_by_role("region", name="What would break")
+    expect(broken.get_by_role("button", name=re.compile("name_hash.*masked"))).to_be_visible()
+
+    assert "column=full_name" in admin.evaluate("location.hash")
+    admin.reload()
+    expect(lineage_in(admin).get_by_role("region", name="What would break")).to_contain_text("name_hash")
+
+
+def test_a_dags_tab_leads_from_a_stale_table_to_the_failure_and_its_log(admin, airflow):
+    admin.goto(f"{airflow.url}/dags/shop_exports")
+    admin.locator("a[href$='plugin/dag-lineage']").click()
+    page = lineage_in(admin)
+    page.get_by_role("button", name="Why is weekly_revenue stale?").click()
+    cause = page.get_by_role("region", name="Causes")
+    expect(cause).to_contain_text("stage_refunds")
+    expect(cause).to_contain_text("invalid input syntax for type numeric")
+
+    cause.get_by_role("link", name="Open the log in Airflow").click()
+    expect(admin).to_have_url(re.compile(r"/dags/shop_marts/runs/[^/]+/tasks/stage_refunds"))
+    expect(admin.get_by_text("InvalidTextRepresentation").first).to_be_attached()
+
+
+def test_a_tasks_tab_shows_its_sql_in_airflows_theme(admin, airflow):
+    admin.goto(f"{airflow.url}/dags/shop_marts/tasks/build_revenue/plugin/task-lineage")
+    page = lineage_in(admin)
+    page.get_by_role("tab", name="SQL").click()
+    expect(page.get_by_role("tabpanel")).to_contain_text("INSERT INTO mart.revenue")
+
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    admin.get_by_role("button", name="User").click()
+    admin.get_by_text("Appearance").click()
+    admin.get_by_text("Dark Mode").click()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+@pytest.mark.parametrize("headers", [{}, bearer("not-a-login"), bearer(API_TOKEN)], ids=["none", "wrong", "writer"])
+def test_no_route_answers_without_a_login(airflow, stored, headers):
+    answers = [requests.get(f"{airflow.url}/lineage/{route}", headers=headers, timeout=60) for route in ROUTES]
+    answers += [
+        requests.post(f"{airflow.url}/lineage/{r}", json=[], headers=headers, timeout=60) for r in POSTED_ROUTES
+    ]
+    assert {answer.status_code for answer in answers} <= {401, 403}
+    assert not any("shop" in answer.text for answer in answers)
+
+
+def test_a_browser_with_no_login_is_told_to_log_in(browser, airflow):
+    tab = browser.new_page()
+    assert tab.goto(f"{airflow.url}/lineage/").status == 401
+    expect(tab.get_by_role("heading")).to_have_text("Log in to Airflow")
+
+
+def test_a_user_sees_nothing_of_a_dag_that_they_may_not_read(browser, airflow, stored):
+    tab = log_in(browser, airflow, "limited")
+    tab.get_by_role("link", name="Lineage").first.click()
+    page = lineage_in(tab)
+    search(page, "raw.customers")
+    expect(page.get_by_role("button", name="task shop_ingest.load_customers")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text("shop_marts")
+    page.get_by_role("combobox").fill("stage_refunds")
+    expect(page.get_by_role("listbox")).to_contain_text("Nothing has that name")
+
+    secrets = ["shop_marts", "stage_refunds", "staging.refunds", "InvalidTextRepresentation", "md5(full_name)"]
+    told_admin, told_limited = (everything_told(airflow, user, stored) for user in ("admin", "limited"))
+    assert [secret for secret in secrets if secret in told_admin] == secrets
+    assert [secret for secret in secrets if secret in told_limited] == []
+
+
+def everything_told(airflow, user, events):
+    """Asks every route about every name in the events, as a user who knew the names could."""
+    datasets = {dataset_key(id_of(d["namespace"], d["name"])) for e in events for d in e["inputs"] + e["outputs"]}
+    keys = [*datasets, *{job_key(id_of(e["job"]["namespace"], e["job"]["name"])) for e in events}, "dag:shop_marts"]
+    questions = [*ROUTES[1:], *(f"page/details?id={key}" for key in keys), *(f"page/why?id={key}" for key in datasets)]
+    questions += [f"page/trace?id={key}&column=email" for key in datasets]
+    with requests.Session() as session:
+        session.headers.update(bearer(airflow.login(user)))
+        answers = [session.get(f"{airflow.url}/lineage/{question}", timeout=60) for question in questions]
+        answers.append(session.post(f"{airflow.url}/lineage/page/entities", json=keys, timeout=60))
+    assert {answer.status_code for answer in answers} == {200, 404}
+    return json.dumps([answer.json() for answer in answers])
+
+
+def test_another_host_writes_events_with_the_token_but_not_with_a_login(airflow, stored):
+    url, login = f"{airflow.url}/lineage", bearer(airflow.login("admin"))
+    event = run("shop_ingest.from_afar", step([ORDERS], SUMMARY), 0)[-1]
+    event["job"]["namespace"] = "another-host"
+
+    def is_stored():
+        return bool(requests.get(f"{url}/page/search?text=from_afar", headers=login, timeout=60).json())
+
+    assert requests.post(f"{url}/api/v1/lineage", json=event, headers=login, timeout=60).status_code == 401
+    assert not is_stored()
+    assert requests.post(f"{url}/api/v1/lineage", json=event, headers=bearer(API_TOKEN), timeout=60).status_code == 201
+    assert is_stored()
