@@ -21,11 +21,21 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import QueuePool
 
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE
+from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE, metadata
 
 LOCK_WAIT_SECONDS = 60
 _WRITE_LOCK = 0x6C696E65616765  # "lineage"
 _KEYS_PER_QUERY = 900
+# At its default costs, PostgreSQL reads a whole table rather than look up a few hundred keys, and then time grows
+# with the store. These hold for one transaction, so that they are safe behind a connection pooler.
+_SETTINGS = (
+    "SELECT set_config('random_page_cost', '1', true), set_config('jit', 'off', true), "
+    f"set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true)"
+)
+_OUTGROWN_TABLES = (
+    "SELECT relname FROM pg_class WHERE pg_relation_size(oid) / 8192 > 2 * relpages + 20 AND oid IN "
+    f"({', '.join(f'to_regclass({name!r})' for name in metadata.tables)})"
+)
 T = TypeVar("T")
 
 
@@ -54,10 +64,11 @@ class Database:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
         with self._transaction() as connection:
-            # PostgreSQL would spend longer compiling some of these queries than running them.
-            snapshot = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL jit = off")
-            for statement in ("BEGIN",) if self.is_sqlite else snapshot:
-                connection.exec_driver_sql(statement)
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                connection.exec_driver_sql(_SETTINGS)
             yield connection
 
     @contextlib.contextmanager
@@ -67,10 +78,16 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'")
-                connection.exec_driver_sql("SET LOCAL jit = off")
+                connection.exec_driver_sql(_SETTINGS)
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
             yield connection
+
+    def update_statistics(self) -> None:
+        """After a bulk load: PostgreSQL would plan for the small tables that it knew, until autovacuum's next turn."""
+        if not self.is_sqlite:
+            with contextlib.suppress(LineageError), self._transaction() as connection:
+                for name in connection.exec_driver_sql(_OUTGROWN_TABLES).scalars().all():
+                    connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {name}")
 
     def empty_journal(self) -> None:
         """Leave no copy of deleted rows in SQLite's write-ahead log."""

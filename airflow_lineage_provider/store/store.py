@@ -13,6 +13,8 @@ from airflow_lineage_provider.store.database import Database
 from airflow_lineage_provider.store.event import read_event
 from airflow_lineage_provider.store.graph import Graph
 
+_BULK = 100
+
 
 class Refusal(NamedTuple):
     position: int
@@ -62,6 +64,8 @@ class Store:
         if accepted:
             with self.database.writing() as connection:
                 stored = writer.store_events(connection, accepted)
+        if stored >= _BULK:
+            self.database.update_statistics()
         return IngestReport(stored, len(accepted) - stored, refused)
 
     @contextlib.contextmanager

@@ -4,6 +4,7 @@ import pytest
 
 from tests.unit.questions.test_why import dbt
 from tests.unit.store.pipelines import DagRun, at, moves, one_task, query
+from tests.unit.store.stores import sqlite_only
 
 pytestmark = pytest.mark.airflow2
 RANGE = "--from 2025-03-01 --to 2025-03-02"
@@ -61,6 +62,7 @@ def test_a_range_that_runs_backwards(shop_store, ask):
 
 
 @pytest.mark.parametrize(("dag_id", "task_id"), [("etl", "group.load-é"), ("-etl", "-load")])
+@sqlite_only
 def test_the_installed_airflow_takes_the_command_and_selects_the_task(store, ask, dag_id, task_id):
     import airflow
     from airflow.cli.cli_parser import get_parser

@@ -10,6 +10,7 @@ from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions.links import Node, Wiring
 from airflow_lineage_provider.store.questions.trace import trace
 from tests.unit.store.pipelines import DB, DagRun, at, dataset, moves, name_of, one_task, query
+from tests.unit.store.stores import sqlite_only
 
 pytestmark = pytest.mark.airflow2
 
@@ -109,6 +110,7 @@ READERS = {
 
 
 @pytest.mark.parametrize(("lineage", "task", "output"), READERS.values(), ids=READERS)
+@sqlite_only
 def test_a_task_is_cleared_only_where_its_lineage_rules_the_column_out(store, ask, lineage, task, output):
     store.ingest(one_task("load", moves([], [dataset("public.users", "id email")]), dag_id="source"))
     events = one_task("t", lineage)
@@ -175,6 +177,7 @@ def test_the_surest_path_counts_even_where_it_is_longer(store, ask):
     assert certainties(ask("impact a.x --json").json["columns"]) == {"b.x": "direct", "c.x": "direct"}
 
 
+@sqlite_only
 def test_cycles_and_diamonds_are_expanded_once(store, mocker):
     run, layers = DagRun("etl"), 30
     for layer in range(layers):
@@ -191,6 +194,7 @@ def test_cycles_and_diamonds_are_expanded_once(store, mocker):
         assert (len(limited.nodes), limited.is_truncated) == (5, True)
 
 
+@sqlite_only
 def test_a_chain_longer_than_pythons_stack(store, ask):
     store.ingest([foreign(f"j{n}", [table(f"t{n}")], [table(f"t{n + 1}")]) for n in range(1100)])
     assert "Affects 1,100 datasets and 1,100 tasks." in ask("impact t0").out

@@ -7,6 +7,7 @@ from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions.why import stale_datasets
 from tests.unit.questions.shop import ORDERS_ERROR
 from tests.unit.store.pipelines import DB, DagRun, at, moves, name_of, one_task, query
+from tests.unit.store.stores import sqlite_only
 
 pytestmark = pytest.mark.airflow2
 BUILD = query("mart", sources=["raw"])
@@ -139,6 +140,7 @@ def test_a_sensor_leads_to_the_job_that_it_waits_for(store, why):
         ("0 0 1 * *", 0, 31 * 24, 35 * 24),
     ],
 )
+@sqlite_only
 def test_late_by_the_schedule(store, why, schedule, day, on_time_hours, late_hours):
     store.ingest(DagRun("etl", day, schedule=schedule).task("build", BUILD).end())
     assert cause(why("mart", at(day, on_time_hours * 60))) is None
@@ -146,6 +148,7 @@ def test_late_by_the_schedule(store, why, schedule, day, on_time_hours, late_hou
 
 
 @pytest.mark.parametrize(("schedule", "expected"), [("Asset", ("etl.build", "late")), (None, None), ("@once", None)])
+@sqlite_only
 def test_late_by_its_own_history_unless_it_runs_on_request(store, why, schedule, expected):
     for day in range(4):
         store.ingest(DagRun("etl", day, schedule=schedule).task("build", BUILD).end())

@@ -7,6 +7,9 @@ from airflow_lineage_provider.store import Store
 from airflow_lineage_provider.store.questions.hops import all_hops
 from airflow_lineage_provider.store.tables import metadata
 
+sqlite_only = pytest.mark.parametrize("lasting_store", ["sqlite"], indirect=True, scope="session")
+"""For a test of logic that does not depend on the database."""
+
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def lasting_store(request, tmp_path_factory):

@@ -13,6 +13,7 @@ from alembic.migration import MigrationContext
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.store import Store, writer
 from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE, metadata
+from benchmarks import synthetic
 from devtools.processes import ROOT, free_port
 from tests.unit.store.pipelines import one_task, query
 from tests.unit.store.stores import contents, table_edges
@@ -28,31 +29,32 @@ def new_url(request, tmp_path):
     )
 
 
-def start_writer(url, name, count):
-    command = [sys.executable, "-m", "tests.unit.store.writing_process", url, name, str(count)]
+def start_writers(url, count, names):
+    command = [sys.executable, "-m", "tests.unit.store.writing_process", url, str(count), *names]
     return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
 
 
 def assert_whole(store, acknowledged):
     before = contents(store)
-    assert store.ingest(acknowledged).stored == 0
+    events = [event for name, day in map(str.split, acknowledged) for event in events_of(name, int(day))]
+    assert store.ingest(events).stored == 0
     store.rebuild()
     assert contents(store) == before
 
 
 def test_eight_writers_create_one_store_and_lose_nothing(new_url):
-    writers = [start_writer(new_url, f"w{number}", 5) for number in range(8)]
-    assert [len(each.communicate()[0].split()) for each in writers] == [5] * 8
+    acknowledged = start_writers(new_url, 5, "abcdefgh").communicate()[0].splitlines()
+    assert len(acknowledged) == 8 * 5
     with Store.open(new_url) as store:
-        assert_whole(store, [event for n in range(8) for day in range(5) for event in events_of(f"w{n}", day)])
+        assert_whole(store, acknowledged)
 
 
 def test_a_killed_writer_loses_nothing_that_was_acknowledged(store, store_url):
-    with start_writer(store_url, "w", 100_000) as process:
+    with start_writers(store_url, 100_000, "a") as process:
         acknowledged = [process.stdout.readline() for _ in range(10)]
         process.kill()
-        acknowledged += process.stdout.read().split()
-    assert_whole(store, [event for day in acknowledged for event in events_of("w", int(day))])
+        acknowledged += process.stdout.readlines()
+    assert_whole(store, acknowledged)
 
 
 def test_an_ingest_that_fails_halfway_stores_nothing(store, monkeypatch):
@@ -104,6 +106,13 @@ def test_the_store_can_share_airflows_database(database):
     assert database.execute("SELECT * FROM alembic_version") == [("airflows",)]
     tables = {name for (name,) in database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")}
     assert {name for name in tables if not name.startswith("lineage_")} == {"alembic_version", "jobs"}
+
+
+def test_postgresql_learns_the_size_of_a_bulk_load_at_once(database):
+    with Store.open(database.url) as store:
+        database.execute("ALTER TABLE lineage_uses SET (autovacuum_enabled = false)")
+        synthetic.fill(store, 500)
+    assert database.execute("SELECT reltuples > 1000 FROM pg_class WHERE relname = 'lineage_uses'") == [(True,)]
 
 
 def test_ingest_fails_during_an_outage_and_works_after_it(postgres, database):

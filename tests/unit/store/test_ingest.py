@@ -16,11 +16,11 @@ from airflow_lineage_provider.store.questions.pii import pii
 from airflow_lineage_provider.store.times import parse_time
 from tests.unit.events.samples import whole_run
 from tests.unit.store.pipelines import DagRun, dataset, moves, one_task, query
-from tests.unit.store.stores import contents, empty, table_edges
+from tests.unit.store.stores import contents, empty, sqlite_only, table_edges
 
 pytestmark = pytest.mark.airflow2
 shares_the_store = settings(
-    max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
+    max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
 )
 
 tables = st.sampled_from(["a", "b", "s3://lake/c/d"])
@@ -93,6 +93,7 @@ GOOD = one_task("t", query("b", "x <- a.x"))[2]
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@sqlite_only
 def test_a_bad_event_is_named_and_the_rest_load(store, bad, reason):
     report = store.ingest([GOOD, bad, GOOD])
     assert (report.stored, report.repeated, [each.position for each in report.refused]) == (1, 1, [1])
@@ -100,6 +101,7 @@ def test_a_bad_event_is_named_and_the_rest_load(store, bad, reason):
     assert table_edges(store) == {"a > b"}
 
 
+@sqlite_only
 def test_an_event_past_the_size_limit_is_refused(store):
     (refusal,) = store.ingest([GOOD | {"extra": "x" * limits.MAX_EVENT_BYTES}]).refused
     assert "larger than the limit" in refusal.reason

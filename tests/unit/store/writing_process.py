@@ -1,7 +1,10 @@
-"""`URL NAME COUNT`: ingests COUNT DAG runs, and prints the number of each once the store has acknowledged it."""
+"""`URL COUNT NAME...`: a process for each name ingests COUNT DAG runs, and prints each that the store acknowledged."""
 
+import multiprocessing
+import os
 import sys
 
+import airflow_lineage_provider.store.migrations  # noqa: F401 (loaded once, so that the writers set off together)
 from airflow_lineage_provider.store import Store
 from tests.unit.store.pipelines import one_task, query
 
@@ -12,9 +15,15 @@ def events_of(name, day):
     return shared + one_task("t", query(f"{name}_{day}", "x <- hub.x"), dag_id=name, day=day)
 
 
-if __name__ == "__main__":
-    url, name, count = sys.argv[1:]
+def write(url, count, name):
     store = Store.open(url)
     for day in range(int(count)):
         store.ingest(events_of(name, day))
-        print(day, flush=True)
+        os.write(1, f"{name} {day}\n".encode())
+
+
+if __name__ == "__main__":
+    url, count, first, *others = sys.argv[1:]
+    for name in others:
+        multiprocessing.get_context("fork").Process(target=write, args=(url, count, name)).start()
+    write(url, count, first)
