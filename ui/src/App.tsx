@@ -50,9 +50,10 @@ export function App({ snapshot }: { snapshot: Source | null }) {
   const [closedOn, setClosedOn] = useState(innerWidth < WIDE_ENOUGH_FOR_A_PANEL && !view.selected ? topic : null);
 
   useEffect(() => {
+    if (scene.loading) return;
     const timer = setInterval(() => document.hidden || refresh(), REFRESH_MS);
     return () => clearInterval(timer);
-  }, [refresh]);
+  }, [refresh, scene.loading]);
 
   useEffect(() => {
     const stepBack = (event: KeyboardEvent) => {

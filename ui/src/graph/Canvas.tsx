@@ -5,12 +5,11 @@ import type { Id } from "../data/contract";
 import type { View } from "../view";
 import { Arrows, Legend } from "./arrows";
 import { CardView, type CardNode } from "./cards";
-import { isDag } from "./gather";
 import type { Box } from "./layout";
 import type { Scene } from "./scene";
 
 const NODE_TYPES = { card: CardView };
-const ZOOM = { least: 0.05, legible: 0.55, comfortable: 0.75, natural: 1.1, most: 2 };
+const ZOOM = { least: 0.02, legible: 0.52, comfortable: 0.75, natural: 1.1, most: 2 };
 const MARGIN = { x: 32, y: 56 };
 
 /** Shows all of the boxes, or where that would take a zoom below `least`, the part around `centre`. */
@@ -27,7 +26,8 @@ function framed(boxes: Box[], frame: HTMLElement, least: number, centre?: Box): 
     return { fit: (room - 2 * margin) / length, at: (zoom: number) => offset(zoom) - from * zoom };
   };
   const [x, y] = [axis("x", "width", frame.clientWidth), axis("y", "height", frame.clientHeight)];
-  const zoom = Math.min(Math.max(Math.min(x.fit, y.fit), least), ZOOM.natural);
+  const fit = Math.min(x.fit, y.fit, ZOOM.natural);
+  const zoom = fit >= least ? fit : ZOOM.comfortable;
   return { zoom, x: x.at(zoom), y: y.at(zoom) };
 }
 
@@ -61,11 +61,8 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
     const id = touched.current ?? chosen ?? "";
     const [was, is] = [last?.drawing.boxes.get(id), drawing.boxes.get(id)];
     if (last?.subject !== scene.subject) {
-      // A path or a DAG is an answer to be seen whole; a neighbourhood is read from its centre.
-      const isWhole = !scene.focus || isDag(scene.focus) || scene.trace || scene.diagnosis;
-      const least = isWhole ? ZOOM.legible : ZOOM.comfortable;
       const bright = [...drawing.boxes.values()].filter(({ card }) => !card.dimmed);
-      void flow.setViewport(framed(bright, frame.current, least, drawing.boxes.get(chosen ?? "")));
+      void flow.setViewport(framed(bright, frame.current, ZOOM.legible, drawing.boxes.get(chosen ?? "")));
     } else if (was && is) {
       // The card that was clicked stays under the pointer while the others move.
       const { x, y, zoom } = flow.getViewport();
@@ -74,8 +71,7 @@ export function Canvas({ scene, view }: { scene: Scene; view: View }) {
   }, [ready, scene, drawing, flow, chosen]);
 
   const fit = () =>
-    frame.current &&
-    flow.setViewport(framed([...drawing.boxes.values()], frame.current, ZOOM.least), { duration: 200 });
+    frame.current && flow.setViewport(framed([...drawing.boxes.values()], frame.current, 0), { duration: 200 });
   return (
     <div className={ready ? "canvas" : "canvas unframed"} ref={frame} role="region" aria-label="Lineage graph">
       <ReactFlow

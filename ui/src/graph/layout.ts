@@ -24,9 +24,11 @@ export interface Drawing {
 }
 
 export const ARROWHEAD = 6;
+const TALLEST_HUNG_BY_ITS_PORT = 260;
 
-/** How far a card reaches above or below its port. Dagre aligns centres, and it is ports that should be level. */
-const reachOf = (size: Size) => (size.rowPorts.size ? size.height / 2 : Math.max(size.port, size.height - size.port));
+/** The height in a card that is set level with its neighbours: its port, unless its rows matter more. */
+const anchorOf = ({ card, port, height }: Size & { card: Card }) =>
+  card.lit.size || height > TALLEST_HUNG_BY_ITS_PORT ? height / 2 : port;
 
 /** Tasks bring room of their own around their discs. Wide fans of arrows and "+" buttons need more. */
 function gapBetweenRanks({ cards, arrows }: Picture): number {
@@ -52,7 +54,11 @@ export function draw(picture: Picture): Drawing {
   const keys = new Map(cards.map((card, index) => [card.entity.id, `n${index}`]));
   const keyOf = ([id]: Place) => keys.get(id) ?? "";
   const sized = cards.map((card) => ({ card, ...sizeOf(card) }));
-  sized.forEach((size, index) => graph.setNode(`n${index}`, { width: size.width, height: 2 * reachOf(size) }));
+  sized.forEach((size, index) => {
+    // Dagre aligns centres, so each card is given room to have its anchor at the centre.
+    const height = 2 * Math.max(anchorOf(size), size.height - anchorOf(size));
+    graph.setNode(`n${index}`, { width: size.width, height });
+  });
   for (const { source, target } of arrows) {
     if (source[0] !== target[0]) graph.setEdge(keyOf(source), keyOf(target), {});
   }
@@ -68,8 +74,7 @@ export function draw(picture: Picture): Drawing {
   for (const { size, x, y } of placed) {
     // The tables of one rank share a width, so that their sides line up.
     const width = size.card.entity.kind === "dataset" ? 2 * (halfWidths.get(x) ?? 0) : size.width;
-    const top = y - (size.rowPorts.size ? size.height / 2 : size.port);
-    boxes.set(size.card.entity.id, { ...size, width, x: x - width / 2, y: top });
+    boxes.set(size.card.entity.id, { ...size, width, x: x - width / 2, y: y - anchorOf(size) });
   }
 
   const routes = arrows.flatMap((arrow) => {

@@ -43,6 +43,15 @@ async function path(source: Source, view: View, trace: Trace): Promise<Picture> 
   };
 }
 
+let latest: { key: string; drawing: Drawing } | undefined;
+
+/** Most clicks and refreshes leave the picture as it was, and layout is the costly step. */
+function drawOnce(picture: Picture): Drawing {
+  const key = JSON.stringify(picture, (_, value: unknown) => (value instanceof Map ? [...value] : value));
+  if (latest?.key !== key) latest = { key, drawing: draw(picture) };
+  return latest.drawing;
+}
+
 export async function loadScene(source: Source, view: View): Promise<Scene> {
   const [focus, trace, diagnosis] = await Promise.all([
     view.node ?? (view.dag ? source.locate(view.dag, view.task) : null),
@@ -60,7 +69,7 @@ export async function loadScene(source: Source, view: View): Promise<Scene> {
       trace ? [view.selected, view.column, view.directOnly] : [focus, view.tasks, diagnosis && view.selected],
     ),
     focus,
-    drawing: draw(withRows(picture, new Map(Object.entries(columns)), view.open)),
+    drawing: drawOnce(withRows(picture, new Map(Object.entries(columns)), view.open)),
     trace,
     diagnosis,
     leftOut: picture.leftOut,
