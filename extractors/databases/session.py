@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
+import functools
 import re
 import time
 from collections.abc import Callable
@@ -123,7 +124,9 @@ class Session:
             failures[self._conn_id] = "[lineage_provider] catalog_disabled_for lists it"
         if self._conn_id not in failures:
             try:
-                reading = self._read(task, self._endpoint)
+                read = functools.partial(self._read, task, self._endpoint)
+                stand_in = task.notes.get("read_catalog")  # `explain` and `check` may answer from a recording
+                reading = stand_in(self._conn_id, database, self._texts, read) if stand_in else read()
             except Exception as error:
                 failures[self._conn_id] = _cause(error)
             else:
