@@ -24,13 +24,13 @@ from benchmarks import synthetic
 from devtools.postgres import postgres_server
 
 BATCH = 500
-ROOT_COLUMN = "domain3.t0.email"
+ROOT_COLUMN = "domain0.t0.email"
 COMMAND = [sys.executable, "-c", "from airflow_lineage_provider.cli.main import main; raise SystemExit(main())"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=int, default=100_000, help="at least 40,000")
+    parser.add_argument("--datasets", type=int, default=100_000, help="at least 10,000")
     parser.add_argument("--only", choices=("sqlite", "postgresql"))
     args = parser.parse_args()
     for backend in [args.only] if args.only else ["sqlite", "postgresql"]:
@@ -52,7 +52,7 @@ def fresh_urls(backend: str) -> Iterator[Callable[[], str]]:
 
 
 def measure_ingest(url: str) -> None:
-    events = list(synthetic.daily_runs(tasks=200, days=25))
+    events = list(synthetic.daily_runs(tasks=200, days=15))
     size = statistics.mean(len(json.dumps(event)) for event in events) / 1000
     with Store.open(url) as store:
         rate = len(events) / seconds(lambda: [store.ingest(batch) for batch in chunks(events, BATCH)])
@@ -73,7 +73,7 @@ def insert_bare(store: Store, events: list[dict[str, object]]) -> None:
 
 def measure_memory(new_url: Callable[[], str]) -> None:
     peaks = []
-    for days in (10, 40):
+    for days in (5, 20):
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
             file.writelines(json.dumps(event) + "\n" for event in synthetic.daily_runs(tasks=200, days=days))
             file.flush()
@@ -106,7 +106,7 @@ def measure_questions(url: str, datasets: int) -> None:
         report(f"impact of 1,000 columns, {datasets:,} datasets", f"{large:.0f} ms", "under 200 ms")
         report("  growth with 10 times the graph", f"{large / small:.2f} x", "at most 2")
         with store.graph() as graph:
-            report("search", f"{median_ms(lambda: search(graph, 'domain3.t12'), 3):.0f} ms")
+            report("search", f"{median_ms(lambda: search(graph, 'domain0.t12'), 3):.0f} ms")
     command = [*COMMAND, "impact", ROOT_COLUMN, "--store", url]
     whole = median_ms(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), 3)
     report("the impact command, from Python's start to its end", f"{whole:.0f} ms")

@@ -151,7 +151,7 @@ class Graph:
         dataset_ids = list(dataset_ids)
         if unknown := set(dataset_ids) - self._uses.keys():
             self._uses |= {key: [] for key in unknown}
-            shown, hidden = self._split(sorted(self.rows(self._uses_query, unknown), key=tuple))
+            shown, hidden = self._split(sorted(map(tuple, self.rows(self._uses_query, unknown))))
             for rows, known in ((shown, self._uses), (hidden, self._hidden_uses)):
                 for shape_id, job_id, dataset_id, role in rows:
                     known.setdefault(dataset_id, []).append(Use(shape_id, job_id, role))

@@ -11,6 +11,7 @@ from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.store import times, upkeep, writer
 from airflow_lineage_provider.store.database import Database
 from airflow_lineage_provider.store.event import read_event
+from airflow_lineage_provider.store.garbage import collector_paused
 from airflow_lineage_provider.store.graph import Graph
 
 _BULK = 100
@@ -52,6 +53,7 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @collector_paused()
     def ingest(self, events: Sequence[object]) -> IngestReport:
         """Once this returns, every event that it did not refuse is on disk. If it raises, send them all again."""
         accepted, refused = [], []

@@ -189,7 +189,7 @@ class _EdgeIndex:
             key, name = self._end(edge)
             if key == dataset_id:
                 name = (name or "").lower()
-                if name == column or name.startswith(column + ".") or column.startswith(name + "."):
+                if name == column or ("." in name + column and _is_nested(name, column)):
                     found.append(edge)
         return found
 
@@ -202,3 +202,7 @@ class _EdgeIndex:
                 key, name = self._end(edge)
                 self._by_head[key, (name or "").lower().partition(".")[0]].append(edge)
         return self._by_head.get((dataset_id, column.partition(".")[0]), [])
+
+
+def _is_nested(one: str, other: str) -> bool:
+    return one.startswith(other + ".") or other.startswith(one + ".")

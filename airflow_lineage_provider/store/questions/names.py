@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import heapq
 from collections import Counter
 from collections.abc import Iterable
 
@@ -22,6 +23,7 @@ from airflow_lineage_provider.store.questions.search import search
 from airflow_lineage_provider.store.tables import datasets, jobs
 
 _MAX_CHOICES = 15
+_MAX_COMPARED = 500
 _MAX_NESTING = 4
 
 
@@ -158,7 +160,11 @@ def _closest(text: str, names: Iterable[str], cutoff: float = 0.7) -> list[str]:
     for name in sorted(names):
         end = name if "/" in text else name.rpartition("/")[2]
         by_end.setdefault(".".join(end.lower().split(".")[-parts:]), []).append(name)
-    return [name for end in difflib.get_close_matches(text.lower(), by_end, 3, cutoff) for name in by_end[end]][:5]
+    text = text.lower()
+    # difflib is slow, so in a large store it sees only the names that share the most pairs of letters.
+    pairs = {text[start : start + 2] for start in range(min(len(text), 40) - 1)}
+    likely = heapq.nlargest(_MAX_COMPARED, by_end, key=lambda end: sum(map(end.__contains__, pairs)) - len(end) / 100)
+    return [name for end in difflib.get_close_matches(text, likely, 3, cutoff) for name in by_end[end]][:5]
 
 
 def not_found(

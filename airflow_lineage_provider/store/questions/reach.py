@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from airflow_lineage_provider.model import DatasetId
+from airflow_lineage_provider.store.garbage import collector_paused
 from airflow_lineage_provider.store.graph import Direction, Graph, Job
 from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.trace import Reached, Trace, Tracer
@@ -34,6 +35,7 @@ class Reach(NamedTuple):
         return sorted({*of_jobs, *(owner for key in self.datasets for owner in self.dataset_owners[key])})
 
 
+@collector_paused()
 def reach(graph: Graph, root: Node, direction: Direction) -> Reach:
     tracer = Tracer(graph)
     trace = by_column = tracer.trace([root], direction)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store.database import among
+from airflow_lineage_provider.store.garbage import collector_paused
 from airflow_lineage_provider.store.graph import ROLES, Direction, Graph
 from airflow_lineage_provider.store.ids import id_of, leaf_of
 from airflow_lineage_provider.store.paths import is_path
@@ -73,6 +74,7 @@ class Tracer:
         self._wirings: dict[int, Wiring] = {}
         self._unseen_readers: dict[int, list[int]] = {}
 
+    @collector_paused()
     def trace(
         self, roots: Collection[Node], direction: Direction, limit: int | None = None, grading: Grading = by_certainty
     ) -> Trace:

@@ -1,6 +1,7 @@
 """Opening, formats, outages and many writers."""
 
 import contextlib
+import gc
 import sqlite3
 import stat
 import subprocess
@@ -63,6 +64,7 @@ def test_an_ingest_that_fails_halfway_stores_nothing(store, monkeypatch):
     with pytest.raises(LineageError, match="is unavailable"):
         store.ingest(one_task("t", query("b", sources=["a"])))
     assert contents(store) == before
+    assert gc.isenabled()
 
 
 def test_a_reader_keeps_its_snapshot_while_a_writer_commits(store):
