@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -24,9 +24,8 @@ from airflow_lineage_provider.resolve.sql.graph import (
     record_of,
     with_rows,
 )
-from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, name_of, word_of
 
-Expr = exp.Expression
 Step = tuple[Any, EdgeKind]
 """A child to visit, a list of them or None, with the kind of the step to it."""
 
@@ -58,7 +57,7 @@ _XML_METHODS = words("value query exist nodes")
 _WITHOUT_SOURCES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier, exp.Var, exp.Star, exp.JSONPath)
 
 
-def value(root: Expr | list[Expr] | None, scope: Scope, kind: EdgeKind = "IDENTITY") -> Node:
+def value(root: Expr | Sequence[Expr | None] | None, scope: Scope, kind: EdgeKind = "IDENTITY") -> Node:
     """Walks with a stack of its own, as a chain of thousands of ORs is as deep as it is long."""
     found: list[Node] = []
     stack: list[tuple[Any, EdgeKind, bool]] = [(root, "IDENTITY", False)]
@@ -69,7 +68,8 @@ def value(root: Expr | list[Expr] | None, scope: Scope, kind: EdgeKind = "IDENTI
             continue
         if not isinstance(node, Expr):
             continue
-        resolve, expand = _rules(type(node))
+        node_type: type = type(node)
+        resolve, expand = _rules(node_type)
         if resolve and (resolved := resolve(node, scope)):
             found.append(derive(path, [resolved], masking))
         elif expand:
@@ -190,10 +190,6 @@ def _function(node: Expr, scope: Scope) -> Iterator[Step]:
     kind: EdgeKind = "AGGREGATION" if is_aggregate(node) else "TRANSFORMATION"
     name = function_name(node)
     if name in _COUNTS and isinstance(node.this, exp.Column) and node.this.is_star:
-        return
-    if name == "values" and node.expressions and (inserted := scope.source(projections.INSERTED)):
-        # MySQL's VALUES(column) in ON DUPLICATE KEY UPDATE
-        yield exp.Column(this=node.expressions[0].copy(), table=exp.to_identifier(inserted.qualifier[0])), "IDENTITY"
         return
     for key, child in node.args.items():
         if key == "expressions" and name in _DATE_PART_FIRST and child and _is_date_part(child[0]):

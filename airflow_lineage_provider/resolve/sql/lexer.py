@@ -28,7 +28,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 def tokenize(text: str, dialect: Dialect, has_parameters: bool = False) -> list[Token]:
-    pattern, tokens, position = _pattern(dialect, has_parameters), [], 0
+    pattern, position = _pattern(dialect, has_parameters), 0
+    tokens: list[Token] = []
     while True:
         for match in pattern.finditer(text, position):
             kind = match.lastgroup

@@ -21,7 +21,7 @@ from airflow_lineage_provider.resolve.sql.limits import (
 )
 from airflow_lineage_provider.resolve.sql.repairs import without_expression_at
 from airflow_lineage_provider.resolve.sql.rewrites import simplify
-from airflow_lineage_provider.resolve.sql.scope import Scope, Trace
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Trace
 from airflow_lineage_provider.resolve.sql.session import Session
 
 _OPENERS, _CLOSERS = words("( [ { CASE"), words(") ] } END")
@@ -74,10 +74,18 @@ def _note_calls(query: exp.Select, session: Session) -> None:
 
 @functools.cache
 def _grammar(name: str) -> sqlglot.Dialect:
-    return sqlglot.Dialect.get_or_raise(name)
+    # Athena's own grammar only adds Hive's DDL, which never gets this far.
+    return sqlglot.Dialect.get_or_raise("trino" if name == "athena" else name)
 
 
-def _parse(tokens: list[Token], session: Session) -> tuple[exp.Expression, str]:
+def _parser(grammar: sqlglot.Dialect, tokens: int) -> sqlglot.Parser:
+    parser = grammar.parser()
+    if hasattr(parser, "max_nodes"):  # In older releases, only the worker's time limit stops it.
+        parser.max_nodes = 1000 + PARSER_NODES_PER_TOKEN * tokens
+    return parser
+
+
+def _parse(tokens: list[Token], session: Session) -> tuple[Expr, str]:
     _check_nesting(tokens)
     tokens = simplify(tokens, session.dialect)
     if len(tokens) > MAX_STATEMENT_TOKENS:
@@ -86,8 +94,7 @@ def _parse(tokens: list[Token], session: Session) -> tuple[exp.Expression, str]:
     for _ in range(_MAX_REPAIRS):
         text = render(tokens)
         try:
-            parser = grammar.parser(max_nodes=1000 + PARSER_NODES_PER_TOKEN * len(tokens))
-            tree = parser.parse(grammar.tokenize(text), text)[0]
+            tree = _parser(grammar, len(tokens)).parse(grammar.tokenize(text), text)[0]
         except sqlglot.ParseError as error:
             first_fault = first_fault or _explain(error)
             place = None if first_fault == _TOO_MUCH_WORK else _place_of(error, text, session)
@@ -126,7 +133,7 @@ def _check_nesting(tokens: list[Token]) -> None:
     for token in tokens:
         word = token.word
         # Conditions with no join between them belong to nested joins.
-        joins = joins + 1 if word in ("ON", "USING") else 0 if word == "JOIN" else joins
+        joins = joins + 1 if word in ("ON", "USING") else 0 if word in ("JOIN", "SELECT") else joins
         run = run + 1 if word in _PREFIXES else 0
         if word in _OPENERS:
             depth += 1

@@ -7,9 +7,7 @@ from sqlglot import exp
 from airflow_lineage_provider.resolve.sql import expressions, projections, queries
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Field, Item, Node, Relation, Wildcard, derive, merge
-from airflow_lineage_provider.resolve.sql.scope import Scope, Source, word_of
-
-Expr = exp.Expression
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
 
 
 def apply(relation: Relation, clauses: list[exp.Pivot], outer: Scope, qualifier: tuple[str, ...] = ()) -> Relation:

@@ -21,13 +21,10 @@ from airflow_lineage_provider.resolve.sql.graph import (
     member,
     shaping,
 )
-from airflow_lineage_provider.resolve.sql.scope import Scope, name_of, word_of
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, name_of, word_of
 
-Expr = exp.Expression
 _POSTGRES_NAMES = {"groupconcat": "string_agg", "explode": "unnest", "trim": "btrim", "jsonarrayagg": "json_agg"}
 _NAMED_AS_WRITTEN = ("mysql", "tsql", "bigquery", "spark", "databricks")
-INSERTED = (Word("excluded"),)
-"""The name of the row that an upsert tried to insert."""
 
 
 def project(node: Expr, scope: Scope) -> list[Item]:
@@ -37,7 +34,8 @@ def project(node: Expr, scope: Scope) -> list[Item]:
     if isinstance(node, exp.Alias):
         field = scope.field(word_of(node.args["alias"]), expressions.value(node.this, scope))
         return [Field(None, None, field.node) if is_unknown(field.name or "") else field]
-    if isinstance(node, exp.PropertyEQ):
+    is_tsql_alias = isinstance(node, exp.EQ) and scope.dialect.name == "tsql" and node.this.is_string
+    if isinstance(node, exp.PropertyEQ) or is_tsql_alias:
         return [scope.field(word_of(node.this), expressions.value(node.expression, scope))]
     if isinstance(node, exp.Aliases):
         return _generated(node, scope)
@@ -54,6 +52,8 @@ def expand_star(node: Expr, scope: Scope) -> list[Item]:
     assert star
     if node is star:
         items = scope.star
+    elif isinstance(node, exp.Dot) and isinstance(call := node.this.unnest(), exp.Anonymous):
+        items = table_functions.default_columns(call, None, scope)
     elif isinstance(node, exp.Dot):
         items = fields_of(expressions.value(node.this, scope))
     else:
@@ -169,6 +169,10 @@ def _postgres_name(node: Expr, scope: Scope) -> Word | None:
         return (default and _implicit_name(default, scope)) or Word("case")
     if isinstance(node, exp.Dot):
         node = node.expression
+    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.DPipe | exp.Predicate) and not isinstance(
+        node, exp.Func
+    ):
+        return Word("?column?")
     name = written_name(node, scope)
     return Word(name) if name else None
 

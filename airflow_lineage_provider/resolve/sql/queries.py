@@ -19,9 +19,8 @@ from airflow_lineage_provider.resolve.sql.graph import (
     merge,
 )
 from airflow_lineage_provider.resolve.sql.limits import MAX_COLUMNS, Unreadable
-from airflow_lineage_provider.resolve.sql.scope import Cte, Scope, Source, word_of
+from airflow_lineage_provider.resolve.sql.scope import Cte, Expr, Scope, Source, word_of
 
-Expr = exp.Expression
 _VALUES_NAMES = {"spark": "col{}", "databricks": "col{}", "hive": "col{}", "duckdb": "col{}", "mysql": "column_{}"}
 
 
@@ -71,8 +70,8 @@ def renamed(relation: Relation, names: list[Expr], scope: Scope) -> Relation:
     nodes = relation.by_position(len(names))
     items: list[Item] = [scope.field(word_of(name), node) for name, node in zip(names, nodes, strict=False)]
     rest = relation.items[len(names) :]
-    if any(isinstance(item, Wildcard) for item in relation.items[: len(names)]):
-        rest = []
+    if unknown := [item for item in relation.items[: len(names)] if isinstance(item, Wildcard)]:
+        rest = [*unknown, *rest]
     return Relation(items + rest, relation.rows, base=relation.base)
 
 
@@ -183,7 +182,8 @@ def _grouping(group: exp.Group, node: Expr, result: Relation, scope: Scope) -> N
             if not any(isinstance(part, exp.Window) or expressions.is_aggregate(part) for part in item.walk())
         ]
         return derive("GROUP_BY", keys)
-    stack, flat = list(group.iter_expressions()), []
+    stack: list[Expr] = list(group.iter_expressions())
+    flat = []
     while stack:
         key = stack.pop()
         if isinstance(key, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
@@ -234,10 +234,14 @@ def _sorted(relation: Relation, node: Expr, outer: Scope) -> Relation:
 def _values(node: exp.Values, scope: Scope) -> Relation:
     columns: list[list[Node]] = []
     for row in node.expressions:
-        for index, cell in enumerate(row.expressions if isinstance(row, exp.Tuple | exp.Anonymous) else [row]):
+        cells = row.expressions if isinstance(row, exp.Tuple | exp.Anonymous) else [row]
+        result = Relation([item for cell in cells for item in projections.project(cell, scope)])
+        if result.wildcards:  # `VALUES (r.*)`
+            return result
+        for index, cell in enumerate(result.nodes()):
             if index == len(columns):
                 columns.append([])
-            columns[index].append(expressions.value(cell, scope))
+            columns[index].append(cell)
     pattern = _VALUES_NAMES.get(scope.dialect.name, "column{}")
     first = 0 if scope.dialect.name in ("duckdb", "mysql") else 1
     return Relation(

@@ -24,8 +24,8 @@ Rule = Callable[[Cursor, list[Token]], "list[Token] | None"]
 
 
 def simplify(tokens: list[Token], dialect: Dialect) -> list[Token]:
-    cursor, output = Cursor(tokens, dialect), []
-    index, size = 0, len(tokens)
+    output: list[Token] = []
+    cursor, index, size = Cursor(tokens, dialect), 0, len(tokens)
     while index < size:
         token = tokens[index]
         index += 1
@@ -85,8 +85,10 @@ def _values(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     """Rows of constants say nothing: keep the first, for its width."""
     if cursor.take(PARAMETER):  # psycopg2's execute_values
         return made("VALUES ( NULL )")
-    if cursor.word != "(" or (output and output[-1].word == "="):
+    if cursor.word != "(":
         return None
+    if cursor.dialect.name == "mysql" and any(token.word == "DUPLICATE" for token in reversed(output)):
+        return made("excluded .") + cursor.group().tokens[-1:]  # The value that the row would have had
     rows = []
     while cursor.word == "(":
         rows.append(cursor.group().tokens)
@@ -254,6 +256,7 @@ _RULES: dict[str, Rule] = {
     "OPTION": _dropping(group=True),
     "REMOVE": _dropping("DUPLICATES", instead="WHEN NOT MATCHED THEN INSERT ROW"),
     "USING": _using,
+    "-": lambda cursor, output: made("-") if cursor.word == "-" else None,  # MySQL's `1--1` is no comment.
     "IF": _dropping("NOT", "EXISTS"),
     "BY": _dropping("POSITION", "VALUES", instead="VALUES"),
     "NULL": _json_handler,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
@@ -23,6 +23,11 @@ from airflow_lineage_provider.resolve.sql.graph import (
 )
 from airflow_lineage_provider.resolve.sql.session import Session
 from airflow_lineage_provider.resolve.sql.tables import Table
+
+if TYPE_CHECKING:
+    Expr = exp.Expr
+else:
+    Expr = exp.Expression  # Before sqlglot 30 there is no Expr, and every node is an Expression.
 
 
 class Source(NamedTuple):
@@ -59,7 +64,7 @@ class Cte:
 
 
 class Scope:
-    def __init__(self, trace: Trace, parent: Scope | None = None, query: exp.Expression | None = None) -> None:
+    def __init__(self, trace: Trace, parent: Scope | None = None, query: Expr | None = None) -> None:
         self.trace, self.parent, self.query = trace, parent, query
         self.session, self.dialect = trace.session, trace.session.dialect
         self.ctes: dict[str, Cte] = {}
@@ -76,7 +81,7 @@ class Scope:
         self._by_name: dict[str, list[Source]] = {}
         self._qualified: dict[str, set[str]] | None = None
 
-    def child(self, query: exp.Expression | None = None) -> Scope:
+    def child(self, query: Expr | None = None) -> Scope:
         return Scope(self.trace, self, query)
 
     def chain(self) -> list[Scope]:
@@ -217,7 +222,7 @@ class Scope:
         return self._qualified
 
 
-def word_of(node: exp.Expression | str) -> Word:
+def word_of(node: Expr | str) -> Word:
     if isinstance(node, str):
         return Word(node)
     if isinstance(node, exp.Identifier):

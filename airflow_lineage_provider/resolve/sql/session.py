@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 
@@ -82,7 +83,10 @@ class Session:
         if len(name) == 1 and name[0].text.startswith(UNKNOWN):  # IDENTIFIER($variable)
             text = self.constants.get(name[0].text.removeprefix(UNKNOWN).lower())
             name = parse_name(text, self.dialect) if text else name
-        return [self.dialect.tables.spell(*word) for word in name]
+        parts = [self.dialect.tables.spell(*word) for word in name]
+        if self.dialect.name == "bigquery":  # `t$20260101` is one partition of t.
+            parts[-1] = re.sub(r"\$\w+$", "", parts[-1])
+        return parts
 
     def find(self, name: Name, if_exists: bool = False) -> Table:
         """The table that a name means now. One that nothing is known of is taken to exist."""

@@ -18,10 +18,10 @@ from airflow_lineage_provider.resolve.sql.graph import (
     derive,
     merge,
 )
-from airflow_lineage_provider.resolve.sql.scope import Scope
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope
 
 
-def branches(node: exp.SetOperation) -> tuple[exp.Expression, list[exp.SetOperation]]:
+def branches(node: exp.SetOperation) -> tuple[Expr, list[exp.SetOperation]]:
     steps = [node]
     while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):
         steps.append(left)

@@ -8,10 +8,9 @@ from airflow_lineage_provider.resolve.sql import expressions, locations, pivots,
 from airflow_lineage_provider.resolve.sql.cursor import parse_name
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, Name, Word
 from airflow_lineage_provider.resolve.sql.graph import Doubt, Field, Item, Relation, derive, merge
-from airflow_lineage_provider.resolve.sql.scope import Scope, Source, word_of
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
 from airflow_lineage_provider.resolve.sql.tables import Table
 
-Expr = exp.Expression
 _NAME_PARTS = (exp.Identifier, exp.Dot, exp.Parameter, exp.Placeholder)
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from airflow_lineage_provider.model import Column
 from airflow_lineage_provider.resolve.sql import expressions, parsing, projections
+from airflow_lineage_provider.resolve.sql.cursor import parse_name
 from airflow_lineage_provider.resolve.sql.dialects import Word, is_unknown, words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
@@ -18,10 +20,8 @@ from airflow_lineage_provider.resolve.sql.graph import (
     member,
     merge,
 )
-from airflow_lineage_provider.resolve.sql.scope import Scope, Source, word_of
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
 from airflow_lineage_provider.resolve.sql.splitter import split
-
-Expr = exp.Expression
 
 # Names are as `expressions.function_name` gives them.
 _COLUMNS = {
@@ -71,7 +71,7 @@ def source(node: Expr, scope: Scope) -> Source:
     has_ordinality = bool(node.args.get("ordinality"))
     calls = [_call(each) for each in node.args.get("rows_from") or ()] or [call]
     if len(calls) > 1:
-        items = [item for each in calls for item in _default_columns(each, None, scope)]
+        items = [item for each in calls for item in default_columns(each, None, scope)]
         nodes = Relation(items).by_position(len(names))
         items[: len(names)] = [scope.field(name, each) for name, each in zip(names, nodes, strict=False)]
     elif names:
@@ -79,7 +79,7 @@ def source(node: Expr, scope: Scope) -> Source:
         items = generated_columns(calls[0], names[:-1] if counted else names, scope)
         items += [scope.field(names[-1], CONSTANT)] if counted else []
     else:
-        items = _default_columns(calls[0], alias_name, scope)
+        items = default_columns(calls[0], alias_name, scope)
     if has_ordinality and len(names) < 2:
         items.append(scope.field(Word("ordinality"), CONSTANT))
     items += _ordinality(call, scope)
@@ -142,6 +142,13 @@ def _listed_columns(function: str, scope: Scope) -> list[str] | None:
     return None if listed is None else listed.split()
 
 
+def _columns_of_type(cast: Expr, scope: Scope) -> list[Column]:
+    """In `NULL::orders`, the type is a table's row."""
+    if not (isinstance(cast, exp.Cast) and scope.session.knows_what_exists):
+        return []
+    return scope.session.find(parse_name(cast.to.sql("postgres"), scope.dialect), if_exists=True).columns
+
+
 def _crosstab(call: Expr, width: int, scope: Scope) -> list[Node]:
     """The query in its first argument gives a row's name, any extra columns, a category and a value."""
     results = [parsing.trace(next(split(each.name, scope.dialect)), scope.session) for each in call.expressions]
@@ -174,7 +181,8 @@ def _arguments(call: Expr, scope: Scope) -> Node:
         return expressions.value(call.this, scope, "TRANSFORMATION")
     if isinstance(call, exp.XMLTable):
         return expressions.value(call.args.get("passing"), scope, "TRANSFORMATION")
-    if name in _ONE_COLUMN or name in _OPEN_COLUMNS or _listed_columns(name, scope) is not None:
+    is_built_in = scope.dialect.is_postgres and isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous)
+    if is_built_in or name in _ONE_COLUMN or name in _OPEN_COLUMNS or _listed_columns(name, scope) is not None:
         return expressions.value(call, scope, "TRANSFORMATION")
     written = projections.written_name(call, scope) or name
     if written.lower().startswith(scope.dialect.system_prefixes):
@@ -183,7 +191,7 @@ def _arguments(call: Expr, scope: Scope) -> Node:
     return expressions.value(call, scope, "CONDITIONAL")
 
 
-def _default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]:
+def default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]:
     name, dialect = expressions.function_name(call), scope.dialect.name
     declared = [each for each in call.walk() if each.key in ("jsoncolumndef", "openjsoncolumndef", "columndef")]
     if names := [word_of(each.this) for each in declared if each.this]:
@@ -195,6 +203,8 @@ def _default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]
     if name in _ONE_COLUMN and scope.dialect.name in ("postgres", "redshift", "duckdb"):
         own_name = Word(projections.written_name(call, scope) or name)
         return [scope.field(alias if alias and dialect != "duckdb" else own_name, node)]
+    if "populaterecord" in name and (columns := _columns_of_type(call.expressions[0], scope)):
+        return [scope.field(Word(column.name, quoted=True), node) for column in columns]
     if name == "range":
         return [scope.field(Word("id"), node)]
     owner = f"the table function {projections.written_name(call, scope) or name}"

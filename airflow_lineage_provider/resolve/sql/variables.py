@@ -63,13 +63,13 @@ def declare(cursor: Cursor, session: Session) -> None:
     cursor.take_any(("OR", "REPLACE", "VARIABLE"))
     names: list[str] = []
     for item in cursor.items():
-        name = item.identifier()
-        names.append(name.text.lower())
+        name = item.identifier().text
+        names.append(name.lower())
         if not item:  # `DECLARE a, b INT`
             continue
         item.take("AS")
         if item.take("TABLE") and item.word == "(":
-            session.create((Word(name.text),), "TABLE", temporary=True).reshape(read_columns(item.group(), session)[0])
+            session.create((Word(name),), "TABLE", temporary=True).reshape(read_columns(item.group(), session)[0])
         is_part = item.word in (".", "[")
         item.until((":=", "=", "DEFAULT"))
         item.next()

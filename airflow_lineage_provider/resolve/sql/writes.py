@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources
+from airflow_lineage_provider.resolve.sql import expressions, locations, projections, queries, sources, targets
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.filling import by_name, fill
 from airflow_lineage_provider.resolve.sql.graph import (
@@ -15,14 +15,11 @@ from airflow_lineage_provider.resolve.sql.graph import (
     Read,
     Relation,
     Wildcard,
-    derive,
     merge,
 )
-from airflow_lineage_provider.resolve.sql.limits import Unreadable
-from airflow_lineage_provider.resolve.sql.scope import Scope, Source, name_of, word_of
+from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
 from airflow_lineage_provider.resolve.sql.tables import Table
 
-Expr = exp.Expression
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
 
 
@@ -71,9 +68,9 @@ class _Change:
         self.counts_rows = not (self.scope.dialect.name == "mysql" and (conflict or node.args.get("alternative")))
         if conflict or node.args.get("returning"):
             target = node.this.this if isinstance(node.this, exp.Schema) else node.this
-            self._add_target(table, target)
+            targets.add_target(self.scope, table, target)
             inserted = Relation([*items, Wildcard(table.label, lambda name, key: CONSTANT)])
-            names = [projections.INSERTED[0]]
+            names = [Word("excluded")]
             if isinstance(body, exp.Values) and body.alias:
                 names.append(word_of(body.args["alias"].this))
                 inserted = Relation(
@@ -108,8 +105,8 @@ class _Change:
 
     def update(self, node: exp.Update) -> None:
         scope, clause = self.scope, node.args.get("from_")
-        target = self._targets([node.this], [clause.this] if clause else [], node)[0]
-        for table, items in self._assignments(node.expressions, target).items():
+        target = targets.add_tables(self.scope, [node.this], [clause.this] if clause else [], node)[0]
+        for table, items in targets.assignments(scope, node.expressions, target).items():
             self.pending.append((table, items, CONSTANT))
         self._filter(node)
         self.counts_rows = True
@@ -118,25 +115,25 @@ class _Change:
     def delete(self, node: exp.Delete) -> None:
         using = list(node.args.get("using") or ())
         if named := node.args.get("tables"):
-            targets = self._targets(named, [node.this, *using] if node.this else using, node)
+            changed = targets.add_tables(self.scope, named, [node.this, *using] if node.this else using, node)
         elif using and self.scope.dialect.name == "mysql":
-            targets = self._targets(
-                [node.this, *[join.this for join in node.this.args.get("joins") or ()]], using, node
+            changed = targets.add_tables(
+                self.scope, [node.this, *[join.this for join in node.this.args.get("joins") or ()]], using, node
             )
         else:
-            targets = self._targets([node.this], using, node)
+            changed = targets.add_tables(self.scope, [node.this], using, node)
         self._filter(node)
         is_whole = len(self.scope.sources) == 1 and not any(node.args.get(key) for key in ("where", "limit"))
-        for table in map(self._table_of, targets):
-            if is_whole and not node.args.get("returning") and targets[0].table:
+        for table in map(targets.table_of, changed):
+            if is_whole and not node.args.get("returning") and changed[0].table:
                 self.session.truncate(table)
             else:
                 self.pending.append((table, [], CONSTANT))
 
     def merge(self, node: exp.Merge) -> None:
         scope = self.scope
-        target = self._targets([node.this], [], node)[0]
-        table = self._table_of(target)
+        target = targets.add_tables(self.scope, [node.this], [], node)[0]
+        table = targets.table_of(target)
         sources.add_source(node.args["using"], scope)
         # WHEN NOT MATCHED sees only the source, and BY SOURCE only the target.
         only_source, only_target = scope.child(node), scope.child(node)
@@ -161,7 +158,7 @@ class _Change:
                     star = projections.expand_star(changes[0], only_source) if changes else incoming.items
                     items += by_name(table, Relation(star))
                 else:
-                    items += self._assignments(changes, target, seen).get(table, [])
+                    items += targets.assignments(seen, changes, target).get(table, [])
         self.pending.append((table, items, CONSTANT))
         self.counts_rows = "DELETE" not in [when.args["then"].name.upper() for when in node.args["whens"].expressions]
 
@@ -224,7 +221,7 @@ class _Change:
             sources.add_from_clause(body, visible)
             for source in visible.sources:
                 scope.add(source)
-        items = self._assignments(conflict.expressions, target).get(table, [])
+        items = targets.assignments(scope, conflict.expressions, target).get(table, [])
         conditions = [conflict.args.get("where"), conflict.args.get("index_predicate")]
         _, inserted, rows = self.pending.pop()
         self.pending.append((table, inserted + items, merge(rows, expressions.value(conditions, scope, "FILTER"))))
@@ -240,102 +237,6 @@ class _Change:
                 [item for each in action.expression.expressions for item in projections.project(each, scope)]
             )
         return fill(table, names, incoming, self.session)
-
-    def _targets(self, named: list[Expr], others: list[Expr], node: Expr) -> list[Source]:
-        """Add the statement's tables. In T-SQL and MySQL, a target can be an item of the FROM clause."""
-        scope = self.scope
-        may_be_listed = others and (scope.dialect.name in ("tsql", "mysql", "") or node.args.get("tables"))
-        if may_be_listed:
-            for each in others:
-                sources.add_source(each, scope)
-            listed = [self._listed(each) for each in named]
-            if all(listed):
-                return [each for each in listed if each]
-        first = len(scope.sources)
-        target = named[0]
-        if sources.is_named(target) and not target.args.get("joins") and not self._is_cte(target):
-            self._add_target(self.session.find(sources.table_name(target, scope)), target)
-        else:
-            sources.add_source(target, scope)
-        for each in () if may_be_listed else others:
-            sources.add_source(each, scope)
-        return [scope.sources[first]]
-
-    def _is_cte(self, target: Expr) -> bool:
-        return self.scope.dialect.name == "tsql" and not target.args.get("db") and bool(self.scope.cte(word_of(target)))
-
-    def _listed(self, target: Expr) -> Source | None:
-        name = sources.table_name(target, self.scope)
-        if source := self.scope.source(name):
-            return source
-        key = self.scope.alias_key(name[-1])
-        if not any(
-            each.table and self.scope.alias_key(Word(each.table.path[2], True)) == key for each in self.scope.sources
-        ):
-            return None
-        table = self.session.find(name)
-        return next((each for each in self.scope.sources if each.table is table), None)
-
-    def _add_target(self, table: Table, node: Expr) -> None:
-        """A target is an input only if an edge comes from it."""
-        source = sources.table_source(table, table.read(), sources.table_name(node, self.scope), self.scope)
-        if node.alias:
-            source = source._replace(qualifier=(self.scope.alias_key(word_of(node.args["alias"].this)),))
-        self.scope.add(source)
-
-    def _table_of(self, source: Source) -> Table:
-        """The table behind a target, which can be an updatable CTE or subquery."""
-        table = source.table or source.relation.base
-        if not table:
-            raise Unreadable("The statement changes a subquery of several tables, and which of them is unknown.")
-        return table
-
-    def _assignments(self, changes: list[Expr], target: Source, scope: Scope | None = None) -> dict[Table, list[Item]]:
-        scope = scope or self.scope
-        found: dict[Table, list[Item]] = {}
-        for change in changes:
-            left, right = change.this, change.expression
-            columns = left.expressions if isinstance(left, exp.Tuple) else [left.unnest()]
-            if isinstance(left, exp.Tuple) and isinstance(right, exp.Query):
-                result = queries.query(right, scope)
-                nodes = [merge(node, result.rows) for node in result.by_position(len(columns))]
-            elif isinstance(left, exp.Tuple) and len(right.expressions) == len(columns):
-                nodes = [expressions.value(each, scope) for each in right.expressions]
-            else:
-                nodes = [expressions.value(right, scope)] * len(columns)
-            for column, node in zip(columns, nodes, strict=False):
-                if isinstance(column, exp.Parameter):
-                    continue
-                owner, word, is_part = self._assigned(column, target)
-                table, name = self._stored_column(owner, scope.dialect.columns.spell(*word))
-                found.setdefault(table, []).append(
-                    table.field_for(name, derive("TRANSFORMATION", [node]) if is_part else node)
-                )
-        return found
-
-    def _stored_column(self, owner: Source, name: str) -> tuple[Table, str]:
-        """Look through an updatable CTE or subquery."""
-        found = None if owner.table else owner.relation.find(name, self.scope.dialect.columns.key(name))
-        if found and isinstance(found.node, Read) and found.node.column:
-            return found.node.table, found.node.column
-        return self._table_of(owner), name
-
-    def _assigned(self, column: Expr, target: Source) -> tuple[Source, Word, bool]:
-        """The table and the column that SET names, and whether it sets only a field or an element of it."""
-        inner = column if isinstance(column, exp.Column) else column.find(exp.Column)
-        if inner is None:
-            return target, word_of(column), False
-        name, scope = name_of(inner), self.scope
-        for length in range(len(name) - 1, 0, -1):
-            if source := scope.source(name[:length]):
-                owner = source if scope.dialect.name == "mysql" else target
-                return owner, name[length], inner is not column or length + 1 < len(name)
-        if len(name) > 1 and scope.alias_key(name[-2]) == scope.alias_key(Word(self._table_of(target).path[2], True)):
-            return target, name[-1], False
-        key = scope.alias_key(name[0])
-        if scope.dialect.name == "mysql" and key not in target.relation.fields:
-            target = next((each for each in scope.sources if each.table and key in each.relation.fields), target)
-        return target, name[0], inner is not column or len(name) > 1
 
     def _filter(self, node: Expr) -> None:
         self.scope.rows.append(expressions.value(node.args.get("where"), self.scope, "FILTER"))

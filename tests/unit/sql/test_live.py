@@ -58,17 +58,22 @@ def mariadb():
         yield server
 
 
+@pytest.fixture(scope="module")
+def one_database(postgres):
+    return postgres.create_database()
+
+
 def run(dialect, sql, request):
     """The column names and the rows of table n."""
     if dialect == "sqlite":
         with contextlib.closing(sqlite3.connect(":memory:")) as connection:
             cursor = connection.executescript(sql).execute("SELECT * FROM n")
             return [column[0] for column in cursor.description], cursor.fetchall()
-    server = (
-        request.getfixturevalue("mariadb").create_database()
-        if dialect == "mysql"
-        else request.getfixturevalue("database")
-    )
+    if dialect == "mysql":
+        server = request.getfixturevalue("mariadb").create_database()
+    else:
+        server = request.getfixturevalue("one_database")
+        server.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     server.execute(sql)
     names = server.execute(
         "SELECT column_name FROM information_schema.columns WHERE table_name = 'n' "

@@ -120,3 +120,7 @@ CREATE TABLE n AS SELECT j.job_id FROM `region-us`.INFORMATION_SCHEMA.JOBS j, s.
 -- writes: n
 -- gap: table function
 CREATE TABLE n AS SELECT predicted FROM ML.PREDICT(MODEL `s.m`, TABLE s.a)
+
+-- case: a partition is its table, and a wildcard stays
+-- expect: t.p <- a_*.x
+INSERT INTO `db.s.t$20260101` (p) SELECT x FROM `db.s.a_*` WHERE _TABLE_SUFFIX > '1'

@@ -5,7 +5,7 @@
 
 -- case: ON DUPLICATE KEY UPDATE with VALUES()
 -- expect: t.id <- a.id; t.p <- a.x; t.q <- a.x, a.y
-INSERT LOW_PRIORITY IGNORE t (id, p) SELECT id, x FROM a ON DUPLICATE KEY UPDATE q = VALUES(p) + a.y
+INSERT LOW_PRIORITY IGNORE t (id, p) SELECT id, x FROM a ON DUPLICATE KEY UPDATE q = VALUES(t.p) + a.y
 
 -- case: ON DUPLICATE KEY UPDATE with a row alias
 -- expect: t.p <- a.x; t.q <- a.x

@@ -64,7 +64,9 @@ DO $$ DECLARE since date := now(); BEGIN INSERT INTO t (p, q) SELECT x, since FR
 -- writes: n
 -- reads: a
 -- gap: * cannot be expanded
-CREATE TABLE n AS SELECT k FROM a AS r (k)
+-- gap: may belong
+-- reads: b
+CREATE TABLE n AS SELECT k, v FROM a AS r (k), b
 
 -- case: MERGE's insert sees only the source
 -- expect: t.p <- a.x
@@ -143,3 +145,10 @@ SET src=lake.clicks; INSERT OVERWRITE TABLE lake.tally SELECT n FROM ${hiveconf:
 -- writes: lake.tally
 -- gap: holds a variable
 INSERT OVERWRITE TABLE lake.tally (n) SELECT n FROM lake.${hiveconf:src}_v2
+
+-- case: MySQL's SET may name a column of any joined table
+-- dialect: mysql
+-- expect: t.p <- a.x
+-- reads: t
+-- gap: taken to be the first table's
+UPDATE t JOIN a ON a.id = t.id SET p = a.x

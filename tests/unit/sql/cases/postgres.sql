@@ -329,3 +329,12 @@ CREATE TABLE db.s.n AS SELECT db.s.a.x, o.a.w FROM a, db.o.a
 -- case: a name is cut to 63 bytes
 -- expect: n.a23456789_123456789_123456789_123456789_123456789_123456789_123 <- a.x
 CREATE TABLE n AS SELECT x AS a23456789_123456789_123456789_123456789_123456789_123456789_123456789 FROM a
+
+-- case: a function's record is expanded
+-- expect: n.key <- docs.body; n.value <- docs.body; m.id <- docs.tags; m.p <- docs.tags; m.q <- docs.tags
+CREATE TABLE n AS SELECT (jsonb_each(body)).* FROM docs;
+CREATE TABLE m AS SELECT r.* FROM docs, jsonb_populate_recordset(NULL::t, tags) r
+
+-- case: a built-in function in FROM, and an operator's name
+-- expect: n.v <- a.x; n.?column? <- a.y
+CREATE TABLE n AS SELECT l.v, y + 1 FROM a, lower(x) l (v)

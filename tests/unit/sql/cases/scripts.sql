@@ -198,3 +198,7 @@ INSERT INTO t SELECT x AS p, y AS q FROM a
 -- dialect: tsql
 -- expect: n.v <- a.x
 CREATE TABLE n (k INT IDENTITY(1, 1), v INT) INSERT INTO n SELECT x FROM a
+
+-- case: a row variable is expanded in VALUES
+-- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y
+DO $$ DECLARE r a%ROWTYPE; BEGIN SELECT * INTO r FROM a LIMIT 1; INSERT INTO t VALUES (r.*); END $$

@@ -73,7 +73,7 @@ CROSS APPLY OPENJSON(x) WITH (sku INT '$.sku') j CROSS APPLY STRING_SPLIT(y, ','
 -- case: CONVERT, IIF and FOR XML
 -- catalog: none
 -- expect: n.u <- a.x; n.v <- a.y; n.l <- b.z; n.d <- a.x
-SELECT CONVERT(VARCHAR(10), x, 120) u, IIF(id > 0, y, N'no') v, DATEPART(wk, x) d,
+SELECT 'u' = CONVERT(VARCHAR(10), x, 120), IIF(id > 0, y, N'no') v, DATEPART(wk, x) d,
   STUFF((SELECT ',' + z FROM b FOR XML PATH(''), TYPE).value('.', 'nvarchar(max)'), 1, 1, '') l INTO n FROM a
 
 -- case: PIVOT and UNPIVOT
