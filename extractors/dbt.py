@@ -45,12 +45,12 @@ class _Command(NamedTuple):
 def prepare(task: TaskView, found: Surroundings, environment: dict[str, str]) -> None:
     """Called just before the command starts, with the environment that it will get."""
     commands = _commands(found)
-    if any(command.is_wrapped for command in commands) and task.task_instance is not None:
+    if any(command.is_wrapped for command in commands) and not environment.get("OPENLINEAGE_PARENT_ID"):
         from airflow_lineage_provider.capture.identity import task_identity
 
         identity = task_identity(task.task_instance, task.settings)
-        environment.setdefault("OPENLINEAGE_PARENT_ID", "/".join(identity.run))
-        environment.setdefault("OPENLINEAGE_ROOT_PARENT_ID", "/".join(identity.root))
+        environment["OPENLINEAGE_PARENT_ID"] = "/".join(identity.run)
+        environment["OPENLINEAGE_ROOT_PARENT_ID"] = "/".join(identity.root)
     if not all(command.is_wrapped for command in commands):
         collector = task.notes["dbt"] = _Collector(task.started, found)
         # Each invocation overwrites the last one's artifacts, so they must be read as they appear.

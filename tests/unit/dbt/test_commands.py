@@ -24,10 +24,16 @@ def dbt_ol(tmp_path):
 @pytest.fixture
 def task_instance():
     date = datetime(2024, 1, 1, tzinfo=timezone.utc)
-    dag_run = SimpleNamespace(dag_id="dag", logical_date=date, conf={}, clear_number=0)
+    dag_run = SimpleNamespace(dag_id="dag", logical_date=date, execution_date=date, conf={}, clear_number=0)
     context = {"dag_run": dag_run}
     return SimpleNamespace(
-        dag_id="dag", task_id="task", try_number=1, map_index=-1, dag_run=dag_run, get_template_context=lambda: context
+        dag_id="dag",
+        task_id="task",
+        try_number=1,
+        map_index=-1,
+        get_dagrun=lambda *_, **__: dag_run,
+        dag_run=dag_run,
+        get_template_context=lambda: context,
     )
 
 
@@ -42,7 +48,7 @@ def test_dbt_ol_gets_its_parent_and_is_not_reported_again(dbt_ol, task_instance)
 def test_a_parent_that_the_author_set_stays(dbt_ol, task_instance):
     view = view_of(f"{dbt_ol} run", task_instance=task_instance, env={"OPENLINEAGE_PARENT_ID": "their/own/run"})
     run(view)
-    assert view.notes["output"].startswith("their/own/run ")
+    assert view.notes["output"] == "their/own/run"
 
 
 def test_other_commands_get_no_variable(task_instance):
