@@ -100,7 +100,19 @@ def _log_errors(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     return []
 
 
+def _search_keys(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """The parser takes only one key in a recursive CTE's SEARCH or CYCLE clause."""
+    start = cursor.position - 1
+    cursor.take("FIRST", "BY")
+    cursor.next()
+    kept = cursor.tokens[start : cursor.position]
+    while cursor.take(","):
+        cursor.next()
+    return kept if cursor.word == "SET" else None
+
+
 DIALECT_RULES = {
+    **dict.fromkeys(("DEPTH", "BREADTH", "CYCLE"), _search_keys),
     "=": _equals,
     "WITH": _with,
     ".": _method,

@@ -19,7 +19,7 @@ from airflow_lineage_provider.resolve.sql.limits import (
     PARSER_NODES_PER_TOKEN,
     Unreadable,
 )
-from airflow_lineage_provider.resolve.sql.repairs import without_expression_at
+from airflow_lineage_provider.resolve.sql.repairs import with_known_operator_at, without_expression_at
 from airflow_lineage_provider.resolve.sql.rewrites import simplify
 from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Trace
 from airflow_lineage_provider.resolve.sql.session import Session
@@ -90,27 +90,37 @@ def _parse(tokens: list[Token], session: Session) -> tuple[Expr, str]:
     tokens = simplify(tokens, session.dialect)
     if len(tokens) > MAX_STATEMENT_TOKENS:
         raise Unreadable(f"The statement has more than the limit of {MAX_STATEMENT_TOKENS:,} words and symbols.")
-    grammar, first_fault = _grammar(session.dialect.name), None
+    grammar = _grammar(session.dialect.name)
+    faults: list[str] = []
     for _ in range(_MAX_REPAIRS):
         text = render(tokens)
         try:
             tree = _parser(grammar, len(tokens)).parse(grammar.tokenize(text), text)[0]
         except sqlglot.ParseError as error:
-            first_fault = first_fault or _explain(error)
-            place = None if first_fault == _TOO_MUCH_WORK else _place_of(error, text, session)
-            repaired = None if place is None else without_expression_at(tokens, place, session.dialect)
-            if repaired is None:
-                break
-            tokens = repaired
+            tokens = _repaired(tokens, text, error, faults, session)
             continue
         except sqlglot.TokenError:
             raise Unreadable("The statement cannot be parsed: a literal or a name is malformed.") from None
         if tree is None or isinstance(tree, exp.Command):
             raise Unreadable("The statement cannot be parsed: its form is not supported.")
-        if first_fault:
-            session.gap(f"{first_fault} The expression there is left out.")
+        for fault in faults:
+            session.gap(f"{fault} The expression there is left out.")
         return tree, text
-    raise Unreadable(first_fault)
+    raise Unreadable(faults[0] if faults else "The statement cannot be parsed.")
+
+
+def _repaired(
+    tokens: list[Token], text: str, error: sqlglot.ParseError, faults: list[str], session: Session
+) -> list[Token]:
+    """A repair that loses something adds to `faults`."""
+    fault = _explain(error)
+    place = None if fault == _TOO_MUCH_WORK else _place_of(error, text, session)
+    if place is not None and session.dialect.is_postgres and (repaired := with_known_operator_at(tokens, place)):
+        return repaired
+    faults.append(fault)
+    if place is not None and (repaired := without_expression_at(tokens, place, session.dialect)):
+        return repaired
+    raise Unreadable(faults[0]) from None
 
 
 def _place_of(error: sqlglot.ParseError, text: str, session: Session) -> int | None:

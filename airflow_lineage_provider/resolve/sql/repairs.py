@@ -13,7 +13,26 @@ _OTHER_CLAUSES = words(
     "WHEN INNER LEFT RIGHT FULL CROSS NATURAL FOR"
 )
 _CLAUSES = _LISTS | _CONDITIONS | _OTHER_CLAUSES
+_OPERATORS = words("+ - * / < > = ~ ! @ # % ^ & | ? -> ->> <-> =>")
 _MARK = Token("word", UNREAD, UNREAD, -1, -2)
+
+
+def with_known_operator_at(tokens: list[Token], place: int) -> list[Token] | None:
+    """PostgreSQL's extensions define operators. To lineage they are all alike, so nothing is lost."""
+
+    def is_joined(index: int) -> bool:
+        pair = tokens[index : index + 2] if index >= 0 else []
+        return len(pair) == 2 and pair[0].end == pair[1].start and all(each.word in _OPERATORS for each in pair)
+
+    for start in (place, place - 1, place - 2):  # The parser may fail only after the right operand.
+        end = start
+        while is_joined(start - 1):
+            start -= 1
+        while is_joined(end):
+            end += 1
+        if end > start:
+            return tokens[:start] + made("+") + tokens[end + 1 :]
+    return None
 
 
 def without_expression_at(tokens: list[Token], place: int, dialect: Dialect) -> list[Token] | None:

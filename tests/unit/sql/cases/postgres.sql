@@ -46,7 +46,7 @@ CREATE TABLE n AS WITH RECURSIVE r (u, v, w) AS (SELECT x, y, id FROM a UNION AL
 CREATE TABLE n AS WITH RECURSIVE r AS (
   SELECT id, name AS path FROM emp WHERE boss IS NULL
   UNION ALL SELECT e.id, r.path || e.name FROM emp e JOIN r ON e.boss = r.id
-) SEARCH DEPTH FIRST BY id SET seq CYCLE id SET looped USING trail
+) SEARCH DEPTH FIRST BY id, path SET seq CYCLE id, path SET looped USING trail
 SELECT path FROM r WHERE NOT looped ORDER BY seq
 
 -- case: under RECURSIVE a CTE can read a later one
@@ -282,6 +282,10 @@ COPY t FROM stdin;
 1	it's	DROP TABLE b;
 \.
 SELECT * FROM a
+
+-- case: an extension's operators
+-- expect: n.v <- a.x, a.y; n.w <- a.x, a.id
+CREATE TABLE n AS SELECT x <+> y AS v, x &&& id AS w FROM a WHERE x ~>=~ 'a'
 
 -- case: crosstab
 -- expect: n.id <- a.id; n.u <- a.y; n.v <- a.y
