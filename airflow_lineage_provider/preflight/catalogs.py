@@ -1,0 +1,80 @@
+"""Where a forecast gets its tables' columns: the database, or in its place the store or the golden file."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from sqlalchemy import select
+
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.events.names import clean_names
+from airflow_lineage_provider.extractors.databases.catalog import Reading
+from airflow_lineage_provider.extractors.databases.words import candidate_names
+from airflow_lineage_provider.facts import Database
+from airflow_lineage_provider.model import Dataset, DatasetId, Lineage
+from airflow_lineage_provider.preflight.recorded import Defaults, Recorded, catalog_table, top_level
+from airflow_lineage_provider.record import EventStyle
+from airflow_lineage_provider.store import Graph, tables
+from airflow_lineage_provider.store.database import among
+from airflow_lineage_provider.store.ids import id_of, leaf_of
+from airflow_lineage_provider.store.questions.history import schema_of
+
+
+class Catalogs:
+    """Answers the extractors' look-ups. The sources are tried in this order: database, store, `recorded`."""
+
+    def __init__(self, style: EventStyle, live: bool, graph: Graph | None, recorded: Recorded) -> None:
+        self.seen = Recorded()
+        """All that it answered."""
+        self.unreached: dict[str, str] = {}
+        """By connection, why the database did not answer. Each is tried until it first fails."""
+        self._style, self._live, self._graph, self._recorded = style, live, graph, recorded
+        self._by_leaf = functools.cache(self._recorded_by_leaf)
+
+    def read(self, conn_id: str, database: Database, texts: list[str], read_live: Callable[[], Reading]) -> Reading:
+        [named] = clean_names(Lineage([Dataset(DatasetId(database.namespace, "t"))]), self._style).inputs or [None]
+        namespace = named.id.namespace if named else database.namespace
+        key = " ".join(filter(None, (conn_id, database.name, *database.search_path)))
+        reading = self._from_database(conn_id, read_live) or self._stand_in(key, namespace, texts)
+        for table in reading.tables:
+            name = ".".join(filter(None, (database.name and table.database, table.schema, table.name)))
+            self.seen.tables.setdefault(namespace, {})[name] = [column.name for column in table.columns]
+        defaults = Defaults(reading.database or database.name, list(reading.search_path or database.search_path))
+        if defaults != Defaults(database.name, database.search_path):
+            self.seen.defaults[key] = defaults
+        return reading
+
+    def _from_database(self, conn_id: str, read_live: Callable[[], Reading]) -> Reading | None:
+        if self._live and conn_id not in self.unreached:
+            try:
+                return read_live()
+            except Exception as error:
+                # A driver's own message may quote a credential.
+                self.unreached[conn_id] = str(error) if isinstance(error, LineageError) else type(error).__name__
+        return None
+
+    def _stand_in(self, key: str, namespace: str, texts: list[str]) -> Reading:
+        words = {word.lower() for word in candidate_names(texts)}
+        by_leaf = self._by_leaf(namespace)
+        found = {name: columns for word in words for name, columns in by_leaf.get(word, {}).items()}
+        found |= self._in_store(namespace, words)
+        defaults = self._recorded.defaults.get(key)
+        if not found and not defaults:
+            raise LineageError("nothing stands in for it")
+        reading = Reading([catalog_table(name, found[name]) for name in sorted(found)])
+        return reading._replace(database=defaults.database, search_path=defaults.search_path) if defaults else reading
+
+    def _recorded_by_leaf(self, namespace: str) -> dict[str, dict[str, list[str]]]:
+        by_leaf: dict[str, dict[str, list[str]]] = {}
+        for name, columns in self._recorded.tables.get(namespace, {}).items():
+            by_leaf.setdefault(leaf_of(name), {})[name] = columns
+        return by_leaf
+
+    def _in_store(self, namespace: str, words: set[str]) -> dict[str, list[str]]:
+        if (graph := self._graph) is None:
+            return {}
+        datasets = tables.datasets.c
+        query = select(datasets.id, datasets.name).where(among(datasets.leaf_id), datasets.namespace == namespace)
+        schemas = {row.name: schema_of(graph, row.id) for row in graph.rows(query, [id_of(word) for word in words])}
+        return {name: top_level([column.name for column in schema]) for name, schema in schemas.items() if schema}

@@ -1,0 +1,163 @@
+"""Loads DAG files and forecasts their tasks' lineage, through the extractors and resolvers of a real run.
+
+Import and use it inside `isolated_airflow()`.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from airflow_lineage_provider.capture.airflow_versions import AIRFLOW_VERSION, entry_points, read_option
+from airflow_lineage_provider.capture.extraction import Extraction
+from airflow_lineage_provider.capture.official import stand_in
+from airflow_lineage_provider.capture.official.policy import Controls, controls_for
+from airflow_lineage_provider.capture.redaction import redact_record, redact_text
+from airflow_lineage_provider.capture.redaction.spans import MASK
+from airflow_lineage_provider.capture.registry import ENTRY_POINT_GROUP, Registry
+from airflow_lineage_provider.capture.task_view import TaskView
+from airflow_lineage_provider.dataset_names import dataset_uri
+from airflow_lineage_provider.delivery.resolver import Resolver
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.events.ignoring import without
+from airflow_lineage_provider.events.names import clean_names
+from airflow_lineage_provider.extractors.declared import declarations_of
+from airflow_lineage_provider.facts import Facts, combine_facts
+from airflow_lineage_provider.model import Gap, Lineage
+from airflow_lineage_provider.preflight.catalogs import Catalogs
+from airflow_lineage_provider.preflight.context import dag_context
+from airflow_lineage_provider.preflight.forecast import Forecast
+from airflow_lineage_provider.preflight.recorded import Recorded
+from airflow_lineage_provider.preflight.rendering import Instance, RenderedTask
+from airflow_lineage_provider.preflight.unknowns import has_hole, with_holes_as
+from airflow_lineage_provider.record import Record, RunRef
+from airflow_lineage_provider.settings import load_settings
+from airflow_lineage_provider.store import Graph
+
+_WITHOUT_DATA = {
+    *("EmptyOperator", "LatestOnlyOperator", "BranchDateTimeOperator", "BranchDayOfWeekOperator"),
+    *("DateTimeSensor", "DayOfWeekSensor", "TimeDeltaSensor", "TimeSensor", "WaitSensor"),
+}
+_UNREAD_CATALOG = "The catalog of "
+
+
+class Dags:
+    """The DAGs of a folder, or of one file."""
+
+    def __init__(self, folder: str | None, file: Path | None = None) -> None:
+        self.settings = load_settings(read_option)
+        self.folder = Path(folder or read_option("core", "dags_folder") or "").expanduser().resolve()
+        if file and not folder and not file.resolve().is_relative_to(self.folder):
+            self.folder = file.resolve().parent
+        if not self.folder.is_dir():
+            raise LineageError(f"{self.folder} is not a folder. Name the DAG folder with --dags FOLDER.")
+        bag = _load(file.resolve() if file else self.folder, self.folder)
+        self.by_id: dict[str, Any] = dict(sorted(bag.dags.items()))
+        self.import_errors = {
+            str(path).removeprefix(f"{self.folder}/"): redact_text(_last_words(str(error)))
+            for path, error in sorted(bag.import_errors.items())
+        }
+        self._registry = Registry([*entry_points(ENTRY_POINT_GROUP), *self.settings.extractors])
+        self._tasks: list[RenderedTask] = []
+
+    def render(self, dag_ids: Collection[str], date: datetime) -> None:
+        """Choose what `forecast` is about."""
+        self._tasks = []
+        for dag in (self.by_id[dag_id] for dag_id in dag_ids):
+            context = dag_context(dag, date)
+            self._tasks += [RenderedTask(task, context) for task in dag.topological_sort()]
+
+    def catalogs(self, live: bool = False, graph: Graph | None = None, recorded: Recorded | None = None) -> Catalogs:
+        return Catalogs(self.settings.event_style, live, graph, recorded or Recorded())
+
+    def consult(self, catalogs: Catalogs) -> None:
+        """Make the look-ups that `forecast` would."""
+        for task in self._tasks:
+            self._facts(task, catalogs)
+
+    def forecast(self, catalogs: Catalogs) -> list[Forecast]:
+        with Resolver(self.settings.execution_timeout) as resolver:
+            return [self._forecast(task, catalogs, resolver) for task in self._tasks]
+
+    def _forecast(self, rendered: RenderedTask, catalogs: Catalogs, resolver: Resolver) -> Forecast:
+        task = rendered.task
+        owner = task.dag.owner if task.owner == "airflow" else task.owner
+        owners = sorted({name.strip() for name in (owner or "").split(",")} - {""})
+        forecast = Forecast(task.dag_id, task.task_id, task.operator_name, owners, Lineage())
+        if (facts := self._facts(rendered, catalogs)) is None:
+            return replace(forecast, is_disabled=True)
+        run = RunRef(self.settings.namespace, forecast.name, "")
+        record = redact_record(Record("TASK", "START", "", run, AIRFLOW_VERSION, facts=facts), self.settings)
+        lineage = clean_names(resolver.resolve(record.facts or Facts()), self.settings.event_style)
+        # An unread catalog is said once for the whole command; what it costs a task has a gap of its own.
+        lineage.gaps = [gap for gap in lineage.gaps if not gap.message.startswith(_UNREAD_CATALOG)]
+        lineage = _without_holes(lineage)
+        if lineage.gaps and rendered.unknowns:
+            lineage.gaps.insert(0, Gap(redact_text(f"Its fields use {' and '.join(rendered.unknowns)}.")))
+        return replace(forecast, lineage=lineage)
+
+    def _facts(self, rendered: RenderedTask, catalogs: Catalogs) -> Facts | None:
+        """None for a task that reports nothing."""
+        controls = controls_for(self.settings, rendered.task.dag, rendered.task)
+        if not controls.emit:
+            return None
+        parts = [self._extract(instance, controls, catalogs) for instance in rendered.instances]
+        facts = combine_facts([*map(Facts.gap, rendered.problems), *parts])
+        for script in facts.shell:
+            script.text = with_holes_as(script.text, MASK)
+            script.variables = {name: with_holes_as(value, MASK) for name, value in script.variables.items()}
+        return facts
+
+    def _extract(self, instance: Instance, controls: Controls, catalogs: Catalogs) -> Facts:
+        operator = instance.operator
+        view = TaskView(operator, None, self.settings, "explain", time.time())
+        view.notes.update(context=instance.context, read_catalog=catalogs.read)
+        facts = Extraction(view, self._registry, controls).facts()
+        if "has_extractor" in view.notes or declarations_of(operator):
+            if hasattr(operator, "python_callable") and hasattr(operator, "sql"):
+                return combine_facts([facts, Facts.gap("@task.sql knows its SQL only once it runs.")])
+            return facts
+        if any(each.__name__ in _WITHOUT_DATA for each in type(operator).__mro__):
+            return facts
+        code = "It runs Python code" if hasattr(operator, "python_callable") else "It has no extractor"
+        return combine_facts([facts, Facts.gap(f"{code}, so its hooks tell what it reads and writes only as it runs.")])
+
+
+def _load(path: Path, folder: Path) -> Any:
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # before Airflow 3.2
+        from airflow.models.dagbag import DagBag
+
+    stand_in.install()
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    has_examples = "include_examples" in inspect.signature(DagBag).parameters
+    return DagBag(str(path), **({"include_examples": False} if has_examples else {}))
+
+
+def _last_words(error: str) -> str:
+    """A traceback's error, without the frames, whose source lines may hold a secret."""
+    lines = error.strip().splitlines()
+    start = max((number + 1 for number, line in enumerate(lines) if line.startswith("  ")), default=0)
+    return " ".join(lines[start:] or lines[-1:])
+
+
+def _without_holes(lineage: Lineage) -> Lineage:
+    holed = {each.id for each in lineage.inputs + lineage.outputs if has_hole(dataset_uri(each.id))}
+    gaps = [Gap(f"{dataset_uri(each)} is named only at run time.") for each in sorted(holed)]
+    lineage = without(lineage, holed)
+    edges = [each for each in lineage.column_edges if not has_hole(f"{each.source_column} {each.target_column}")]
+    if len(edges) < len(lineage.column_edges):
+        gaps.append(Gap("Some of its columns are named only at run time."))
+    for dataset in lineage.outputs:
+        if dataset.renamed_from and has_hole(dataset_uri(dataset.renamed_from)):
+            dataset.renamed_from = None
+    shown = [gap._replace(message=with_holes_as(gap.message, "?")) for gap in gaps + lineage.gaps]
+    return replace(lineage, column_edges=edges, gaps=shown)

@@ -1,0 +1,198 @@
+"""The state of an installation, as `doctor` reports it. It sends no event and creates no store."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from airflow_lineage_provider.capture.credentials import lookup_connection
+from airflow_lineage_provider.capture.redaction import prepare, redact_text
+from airflow_lineage_provider.capture.redaction.spans import MASK
+from airflow_lineage_provider.delivery import admin
+from airflow_lineage_provider.delivery.plan import Connection, Plan
+from airflow_lineage_provider.delivery.targets import public_url
+from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.options import OPTIONS, OURS, Option
+from airflow_lineage_provider.preflight.isolation import isolated_airflow
+from airflow_lineage_provider.preflight.namespaces import Split, find_splits
+from airflow_lineage_provider.settings import Settings, load_settings, standalone_reader
+from airflow_lineage_provider.store import Graph, Store, tables
+from airflow_lineage_provider.store.database import NoStore
+from airflow_lineage_provider.store.graph import Job
+from airflow_lineage_provider.store.questions.history import details_of, run_in_force, runs_of
+
+STUCK_SECONDS = 300
+_FORMS = ("_cmd", "_secret")
+
+
+class Setting(NamedTuple):
+    section: str
+    name: str
+    value: str
+    is_default: bool
+
+
+class SilentTask(NamedTuple):
+    job: str
+    operator: str | None
+    has_some_lineage: bool
+    reasons: list[str]
+
+
+@dataclass
+class Health:
+    airflow_home: str
+    settings: list[Setting]
+    problems: list[str]
+    destination: str | None = None
+    checks: list[admin.Check] = field(default_factory=list)
+    outboxes: list[admin.OutboxStatus] = field(default_factory=list)
+    tasks: int | None = None
+    """How many the store knows. None where there is no store to ask."""
+    silent_tasks: list[SilentTask] = field(default_factory=list)
+    splits: list[Split] = field(default_factory=list)
+    namespace_aliases: dict[str, str] = field(default_factory=dict)
+    """The setting's value with the splits mended."""
+
+
+def examine(store_url: str | None) -> Health:
+    settings = _effective_settings()
+    prepare(settings)
+    health = Health(settings.airflow_home, [_shown(option, settings) for option in OPTIONS], _problems(settings))
+    try:
+        plan = admin.required_plan(settings)
+        health.destination = plan.description
+        _try_transports(plan, settings, health)
+    except LineageError as error:
+        plan = None
+        health.problems.append(str(error))
+    _read_outboxes(settings, health)
+    if url := store_url or settings.store_url or (plan and plan.store_url):
+        _read_store(url, settings, health, must_exist=bool(store_url))
+    health.problems += [f"{check.target}: {check.detail}" for check in health.checks if not check.is_ok]
+    health.problems = [redact_text(problem) for problem in health.problems]
+    return health
+
+
+def _effective_settings() -> Settings:
+    """Only Airflow can read an option that comes from a command or a secrets backend."""
+    settings, read = load_settings(), standalone_reader([])
+    indirect = [each for each in OPTIONS if each.sensitive and any(read(each.section, each.name + f) for f in _FORMS)]
+    if not indirect:
+        return settings
+    with isolated_airflow():
+        from airflow_lineage_provider.capture.airflow_versions import read_option
+
+        theirs = load_settings(read_option)
+    return replace(settings, **{each.name: getattr(theirs, each.name) for each in indirect})
+
+
+def _shown(option: Option, settings: Settings) -> Setting:
+    value = getattr(settings, option.name)
+    if option.sensitive and value:
+        text = public_url(value) if option.name == "store_url" and "://" in value else MASK
+    else:
+        text = f"{value:g}" if isinstance(value, float) else value if isinstance(value, str) else json.dumps(value)
+    return Setting(option.section, option.name, redact_text(text), value == option.parse(option.default))
+
+
+def _problems(settings: Settings) -> list[str]:
+    problems = list(settings.problems)
+    if settings.disabled:
+        problems.append("Lineage is off: [openlineage] disabled is true.")
+    prefix = f"AIRFLOW__{OURS.upper()}__"
+    known = [prefix + option.name.upper() for option in OPTIONS if option.section == OURS]
+    for name in sorted(os.environ):
+        if name.startswith(prefix) and name.removesuffix("_CMD").removesuffix("_SECRET") not in known:
+            [nearest] = difflib.get_close_matches(name, known, 1, 0)
+            problems.append(f"{name} is no setting, and is ignored. The nearest is {nearest}.")
+    if settings.emission_policy or settings.disabled_for_operators:
+        with isolated_airflow():
+            from airflow_lineage_provider.capture.official import policy
+
+            problems += policy.problems(settings)
+    return problems
+
+
+def _try_transports(plan: Plan, settings: Settings, health: Health) -> None:
+    def lookup(conn_id: str) -> Connection:
+        with isolated_airflow():
+            return lookup_connection(conn_id)
+
+    # The store is tried apart, since opening it as a target would create it.
+    if plan.config_conn_id or plan.client_config.get("transport"):
+        health.checks += admin.check_targets(replace(settings, store_url=""), lookup)
+
+
+def _read_outboxes(settings: Settings, health: Health) -> None:
+    root = settings.outbox_root.absolute()
+    nearest = next(each for each in (root, *root.parents) if os.path.exists(each))  # noqa: PTH110
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        health.problems.append(f"This user cannot write an outbox under {root}. Set [lineage_provider] outbox_dir.")
+    try:
+        health.outboxes = admin.outbox_statuses(settings)
+    except LineageError as error:
+        health.problems.append(str(error))
+    for each in health.outboxes:
+        whose = f"The outbox for {each.destination}"
+        if not each.is_current:
+            if each.depth or each.set_aside:
+                health.problems.append(
+                    f"{whose}, which the settings no longer name, still holds events. To send them to the present "
+                    f"destination: airflow-lineage outbox replay --from {Path(each.path).name}"
+                )
+            continue
+        if each.trouble:
+            health.problems.append(f"{whose} is in trouble: {each.trouble}")
+        elif each.depth and each.age_seconds > STUCK_SECONDS:
+            health.problems.append(f"{whose} is not moving. Try `airflow-lineage outbox flush`.")
+        if each.set_aside:
+            health.problems.append(f"{whose} has {each.set_aside:,} set aside. `airflow-lineage outbox` says why.")
+
+
+def _read_store(url: str, settings: Settings, health: Health, must_exist: bool) -> None:
+    name = f"the store at {public_url(url)}" if "://" in url else "the store"
+    try:
+        with Store.open(url, create=False) as store, store.graph() as graph:
+            query = select(tables.jobs.c.id).where(tables.jobs.c.task_id.isnot(None))
+            tasks = graph.jobs(row.id for row in graph.rows(query))
+            health.tasks, health.silent_tasks = len(tasks), _silent_tasks(graph, tasks)
+            health.splits = find_splits(graph, settings.namespace_aliases)
+    except NoStore as error:
+        detail = str(error) if must_exist else "it does not exist yet; the first event creates it"
+        health.checks.append(admin.Check(name, not must_exist, detail))
+    except LineageError as error:
+        health.checks.append(admin.Check(name, False, redact_text(str(error))))
+    else:
+        health.checks.append(admin.Check(name, True, "it opens"))
+    if health.splits:
+        health.namespace_aliases = settings.namespace_aliases | {each.alias: each.namespace for each in health.splits}
+
+
+def _silent_tasks(graph: Graph, tasks: dict[int, Job]) -> list[SilentTask]:
+    """Those with no lineage, then those with gaps. What a task's children report, as dbt's models do, is its own."""
+    shapes = graph.shapes_of_jobs()
+    speaking = graph.jobs(key for key, group in shapes.items() if any(each.inputs or each.outputs for each in group))
+    with_lineage = {task.id for job in speaking.values() if (task := graph.task_of(job))}
+    with_gaps = graph.jobs_with_gaps()
+    found = [
+        SilentTask(job.name, job.profile.operator, key in with_lineage, _reasons(graph, job))
+        for key, job in tasks.items()
+        if key not in with_lineage or key in with_gaps
+    ]
+    return sorted(found, key=lambda each: (each.has_some_lineage, each.job))
+
+
+def _reasons(graph: Graph, job: Job) -> list[str]:
+    run = run_in_force(graph, job.id) or next(iter(runs_of(graph, job.id, 1)), None)
+    if run and (gaps := details_of(graph, run).gaps):
+        return list(dict.fromkeys(redact_text(gap.message) for gap in gaps))
+    if run and run.state != "success":
+        return [f"Its latest run {'has not ended' if run.state == 'running' else f'ended as {run.state}'}."]
+    return ["Neither an extractor nor a hook named a dataset. If it moves data, state that with declare()."]
