@@ -13,6 +13,7 @@ from airflow_lineage_provider.server.page import shapes
 from airflow_lineage_provider.server.page.answers import Answers
 from airflow_lineage_provider.server.page.bundle import read_bundle
 from airflow_lineage_provider.server.page.keys import dataset_key, job_key
+from airflow_lineage_provider.server.page.overview import select_current_datasets
 from airflow_lineage_provider.server.page.runs import iso
 from airflow_lineage_provider.server.page.trails import links_of, place_of
 from airflow_lineage_provider.store import Store
@@ -21,7 +22,7 @@ from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.names import find_node
 from airflow_lineage_provider.store.questions.pii import pii
 from airflow_lineage_provider.store.questions.trace import Tracer
-from airflow_lineage_provider.store.tables import datasets, jobs
+from airflow_lineage_provider.store.tables import jobs
 
 MAX_DATASETS = 2000
 MAX_JOBS = 10_000
@@ -80,9 +81,9 @@ def _snapshot(graph: Graph, root: Node | None) -> Json:
 
 
 def _everything(graph: Graph) -> tuple[set[int], set[int]]:
-    dataset_query = select(datasets.c.id).where(graph.is_known(current_only=True)).limit(MAX_DATASETS + 1)
+    dataset_query = select_current_datasets(graph).limit(MAX_DATASETS + 1)
     job_query = select(jobs.c.id).where(jobs.c.kind.notin_(["DAG", "DATASET"])).limit(MAX_JOBS + 1)
-    return {row.id for row in graph.rows(dataset_query)}, {row.id for row in graph.rows(job_query)}
+    return {row.dataset_id for row in graph.rows(dataset_query)}, {row.id for row in graph.rows(job_query)}
 
 
 def _around(tracer: Tracer, root: Node) -> tuple[set[int], set[int]]:

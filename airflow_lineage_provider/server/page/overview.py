@@ -11,7 +11,7 @@ from airflow_lineage_provider.server.page.entities import jobs_with_status, name
 from airflow_lineage_provider.server.page.keys import dataset_key
 from airflow_lineage_provider.server.page.shapes import Overview, Related
 from airflow_lineage_provider.store.graph import Graph
-from airflow_lineage_provider.store.tables import datasets, events, jobs, runs, sightings
+from airflow_lineage_provider.store.tables import events, jobs, runs, shapes, sightings, uses
 
 MOST_COUNTED = 1000
 _DRAWN_WHOLE = 30
@@ -20,7 +20,7 @@ _MOST_FAILURES = 30
 
 
 def overview_of(graph: Graph) -> Overview:
-    dataset_ids = _some(graph, select(datasets.c.id).where(graph.is_known(current_only=True)))
+    dataset_ids = _some(graph, select_current_datasets(graph))
     job_ids = _some(graph, select(jobs.c.id).where(graph.is_visible, jobs.c.kind.notin_(["DAG", "DATASET"])))
     dag_ids = _some(graph, select(jobs.c.dag_id).where(graph.is_visible, jobs.c.dag_id != "").distinct())
     start = sorted(dataset_ids) if len(dataset_ids) <= _DRAWN_WHOLE else _last_written(graph) or dataset_ids[:1]
@@ -36,6 +36,16 @@ def overview_of(graph: Graph) -> Overview:
             Related(label="DAGs", entities=dags, total=len(dag_ids)),
         ],
         exported=None,
+    )
+
+
+def select_current_datasets(graph: Graph) -> Any:
+    """Starts from the jobs, so that a viewer of few DAGs does not wait for a scan of all datasets."""
+    of_visible_jobs = shapes.c.job_id.in_(select(jobs.c.id).where(graph.is_visible))
+    return (
+        select(uses.c.dataset_id)
+        .where(uses.c.shape_id == shapes.c.id, shapes.c.is_current, of_visible_jobs, uses.c.role != "alias")
+        .distinct()
     )
 
 

@@ -8,15 +8,17 @@ from datetime import datetime
 from airflow_lineage_provider.server.page import shapes
 from airflow_lineage_provider.server.page.entities import named, named_job
 from airflow_lineage_provider.server.page.keys import dataset_key, job_key
+from airflow_lineage_provider.server.page.overview import select_current_datasets
 from airflow_lineage_provider.server.page.runs import iso, shown_run
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.questions.history import SchemaVersion
 from airflow_lineage_provider.store.questions.links import Node
-from airflow_lineage_provider.store.questions.pii import pii
+from airflow_lineage_provider.store.questions.pii import USUAL_NAMES, pii
 from airflow_lineage_provider.store.questions.trace import Trace, Tracer
 from airflow_lineage_provider.store.questions.why import Trouble, why
 
 MOST_PLACES = 1000
+MOST_SEARCHED_BY_NAME = 5000
 _MOST_CAUSES = 20
 _ROW_KINDS = {"JOIN", "FILTER", "GROUP_BY", "SORT", "INDIRECT"}
 _TROUBLES = {
@@ -56,9 +58,12 @@ def column_trail(graph: Graph, node: Node) -> shapes.Trace:
 
 
 def personal_data_trail(graph: Graph) -> shapes.Trace:
-    sources, places = pii(graph), 0
+    """In a large store it follows tags only: finding columns by name would hold up Airflow's API server."""
+    is_large = len(graph.rows(select_current_datasets(graph).limit(MOST_SEARCHED_BY_NAME + 1))) > MOST_SEARCHED_BY_NAME
+    sources, places = pii(graph, patterns=() if is_large else USUAL_NAMES), 0
     kept = [source for source in sources if (places := places + len(source.trace.nodes)) <= MOST_PLACES] or sources[:1]
-    return _trail(graph, [source.node for source in kept], [], [source.trace for source in kept], kept != sources)
+    is_part = is_large or len(kept) < len(sources)
+    return _trail(graph, [source.node for source in kept], [], [source.trace for source in kept], is_part)
 
 
 def _trail(graph: Graph, origins: list[Node], up: list[Trace], down: list[Trace], truncated: bool) -> shapes.Trace:

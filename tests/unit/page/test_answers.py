@@ -8,7 +8,7 @@ import pytest
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import Dataset, DatasetId
-from airflow_lineage_provider.server.page import bundle, export
+from airflow_lineage_provider.server.page import bundle, export, trails
 from airflow_lineage_provider.server.page.answers import Answers
 from airflow_lineage_provider.server.page.entities import named_dataset
 from airflow_lineage_provider.server.page.keys import NotFound, dataset_key, job_key
@@ -73,6 +73,17 @@ def test_a_column_that_does_not_exist_is_not_said_to_break_nothing(store):
         assert Answers(graph, None).trace(key(SPEND), "TOTAL")["origins"] == [(key(SPEND), "total")]
         with pytest.raises(NotFound):
             Answers(graph, None).trace(key(SPEND), "totals")
+
+
+def test_in_a_large_store_personal_data_is_found_by_tag_only_and_said_to_be_a_part(store, monkeypatch):
+    def found():
+        with store.graph() as graph:
+            trail = Answers(graph, None).personal_data()
+        return [column for _, column in trail["origins"]], trail["truncated"]
+
+    assert found() == (["email", "phone"], False)
+    monkeypatch.setattr(trails, "MOST_SEARCHED_BY_NAME", 3)
+    assert found() == (["email"], True)
 
 
 def test_a_log_link_is_under_airflows_base_url_or_else_the_one_in_the_event(empty_store):
