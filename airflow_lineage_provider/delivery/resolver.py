@@ -41,6 +41,10 @@ class Resolver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def is_warm(self) -> bool:
+        return self._worker is not None
+
     def resolve(self, facts: Facts) -> Lineage:
         """Like `resolve.resolve`. After a time-out or a crash it gives what was known, the SQL's text and a gap."""
         if not facts.needs_resolving:

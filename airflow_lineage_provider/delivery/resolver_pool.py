@@ -17,6 +17,7 @@ from airflow_lineage_provider.model import Lineage
 
 _WORKERS = 3
 _PATIENCE_SECONDS = 1.0
+_IMPORT_ALLOWANCE_SECONDS = 2.0
 _CACHE_BYTES = 24 << 20
 _FAILURE_SECONDS = 600.0
 # A row count differs from run to run, and must not make the same SQL look new. So a script is resolved with a
@@ -104,7 +105,8 @@ class ResolverPool:
             while not self._closed:
                 now = time.monotonic()
                 if self._todo and all(since and now - since > _PATIENCE_SECONDS for since in self._busy_since[:place]):
-                    self._busy_since[place] = now
+                    # A new worker's imports are slow on a busy machine, where more workers would only add to the load.
+                    self._busy_since[place] = now + (0 if self._resolvers[place].is_warm else _IMPORT_ALLOWANCE_SECONDS)
                     return self._todo.popleft()
                 self._changed.wait(_PATIENCE_SECONDS / 4 if self._todo else None)
         return None

@@ -206,6 +206,21 @@ def test_connections_come_from_airflow(monkeypatch):
         lookup_connection("missing")
 
 
+@pytest.mark.airflow2
+def test_a_connection_in_airflows_database_is_found_outside_a_task(host):
+    code = (
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from airflow import settings\nfrom airflow.models.connection import Connection\n"
+        "from airflow_lineage_provider.capture.credentials import lookup_connection\n"
+        "for table in (*(key.column.table for key in Connection.__table__.foreign_keys), Connection.__table__):\n"
+        "    table.create(settings.engine)\n"
+        "session = settings.Session()\n"
+        "session.add(Connection(conn_id='stored', conn_type='generic', password='the-key'))\nsession.commit()\n"
+        "print(ThreadPoolExecutor().submit(lookup_connection, 'stored').result().password == 'the-key')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "True"
+
+
 def test_a_connection_without_what_is_needed_is_named(host):
     host.connections["ol"] = Connection(None, {"other": SECRET})
     with pytest.raises(LineageError, match="'ol', which the transport's `auth` names, holds no key"):
