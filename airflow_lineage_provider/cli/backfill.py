@@ -71,7 +71,7 @@ def _plan(graph: Graph, args: argparse.Namespace) -> None:
         _comment("Clearing only queues the work: let each stage finish before you start the next.")
     else:
         _comment(f"No task is known to read {name}, so there is nothing to run again.")
-    if with_gaps := graph.jobs(graph.jobs_with_gaps() - {step.job.id for step in steps}):
+    if with_gaps := graph.jobs(graph.jobs_with_gaps()):
         _comment(gaps_warning(sorted(with_gaps.values(), key=lambda job: job.name)))
     for stage, group in groupby(steps, key=lambda step: step.stage):
         say()

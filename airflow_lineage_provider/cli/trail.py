@@ -80,8 +80,8 @@ def _branches(trace: Trace) -> defaultdict[Node, list[Link]]:
         if reached.link and reached.node.column:
             surest.setdefault((reached.node.dataset, reached.link.job_id), reached.grade)
     below: defaultdict[Node, list[Link]] = defaultdict(list)
-    for link in dict.fromkeys(link for link in trace.links if not link.end):
-        below[link.start].append(link)
+    for last in dict.fromkeys(link for link in trace.links if not link.end):
+        below[last.start].append(last)
     for node, reached in reversed(trace.nodes.items()):
         if link := reached.link:
             is_repeat = link.kind == "FLOW" and surest.get((node.dataset, link.job_id), reached.grade) < reached.grade

@@ -108,6 +108,19 @@ class Graph:
             known = known.where(jobs.c.id == shapes.c.job_id, self.is_visible)
         return known.where(shapes.c.is_current) if current_only else known
 
+    def without_hidden_parents(self, run_rows: list[Any]) -> list[Any]:
+        """Tasks of several DAGs may start one Spark job. The job is the latest one's, but each run is its own."""
+        if self._visible is None:
+            return run_rows
+        runs = tables.runs
+        owners = self.jobs({row.job_id for row in run_rows})
+        started = [row for row in run_rows if owners[row.job_id].kind != "DAG" and not owners[row.job_id].task_id]
+        query = select(runs.c.id, runs.c.job_id).where(among(runs.c.id))
+        parents = dict(map(tuple, self.rows(query, {row.parent_key for row in started} - {None})))
+        shown = self.jobs(parents.values())
+        hidden = {row.id for row in started if row.parent_key in parents and parents[row.parent_key] not in shown}
+        return [row for row in run_rows if row.id not in hidden]
+
     def is_empty(self) -> bool:
         return not self.rows(select(jobs.c.id).where(self.is_visible).limit(1))
 

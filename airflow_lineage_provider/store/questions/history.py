@@ -67,6 +67,10 @@ class CheckResult(NamedTuple):
     check: Assertion
 
 
+def _runs(graph: Graph, rows: list[Any]) -> list[Run]:
+    return [_run(graph, row) for row in graph.without_hidden_parents(rows)]
+
+
 def _run(graph: Graph, row: Any) -> Run:
     has_ended = row.state != "running" and row.at <= graph.until
     return Run(
@@ -93,13 +97,13 @@ def runs_of(graph: Graph, job_id: int, limit: int = 20, offset: int = 0) -> list
     if not graph.job(job_id):
         return []
     values = {"job_id": job_id, "until": graph.until, "limit": limit, "offset": offset}
-    return [_run(graph, row) for row in graph.connection.execute(_OF_JOB, values)]
+    return _runs(graph, list(graph.connection.execute(_OF_JOB, values)))
 
 
 def runs_where(graph: Graph, *conditions: Any, limit: int | None = None) -> list[Run]:
     """The visible runs that meet conditions on the runs table, newest first."""
     query = select(runs).where(jobs.c.id == runs.c.job_id, graph.is_visible, runs.c.started <= graph.until, *conditions)
-    return [_run(graph, row) for row in graph.rows(query.order_by(*_NEWEST_FIRST).limit(limit))]
+    return _runs(graph, graph.rows(query.order_by(*_NEWEST_FIRST).limit(limit)))
 
 
 def find_runs(graph: Graph, any_id: str) -> list[Run]:
@@ -129,7 +133,7 @@ def last_writes(graph: Graph, dataset_id: int, limit: int = 1) -> list[Run]:
     """The latest successful runs that wrote the dataset."""
     query = _select_sightings(graph, *runs.c).where(runs.c.id == sightings.c.run_key, runs.c.state == "success")
     query = query.where(sightings.c.dataset_id == dataset_id, sightings.c.is_output)
-    return [_run(graph, row) for row in graph.rows(query.order_by(sightings.c.at.desc()).limit(limit))]
+    return _runs(graph, graph.rows(query.order_by(sightings.c.at.desc()).limit(limit)))
 
 
 def _select_sightings(graph: Graph, *columns: Any) -> Any:

@@ -26,7 +26,7 @@ class Reach(NamedTuple):
     writers: list[Job]
     """Downstream only: the jobs that write the root, which a change to it can break as well."""
     jobs_with_gaps: list[Job]
-    """Jobs that are not on the trail, but whose lineage is incomplete."""
+    """Those on the trail first: it may go on from them unseen. The others may belong on it."""
     hidden_jobs: int
 
     @property
@@ -58,7 +58,7 @@ def reach(graph: Graph, root: Node, direction: Direction) -> Reach:
         jobs=graph.jobs(trace.jobs),
         dataset_owners=graph.owners(datasets),
         writers=writers,
-        jobs_with_gaps=_by_name(graph.jobs(tracer.jobs_with_gaps - trace.jobs.keys())),
+        jobs_with_gaps=sorted(_by_name(graph.jobs(tracer.jobs_with_gaps)), key=lambda job: job.id not in trace.jobs),
         hidden_jobs=graph.count_hidden_jobs(trace.dataset_ids, direction),
     )
 

@@ -119,6 +119,12 @@ def test_a_task_is_cleared_only_where_its_lineage_rules_the_column_out(store, as
     assert (certainties(answer["jobs"]).get("etl.t"), certainties(answer["datasets"]).get("out")) == (task, output)
 
 
+def test_a_task_with_gaps_on_the_trail_is_named_first(store, ask):
+    run = DagRun("etl").task("apart", with_gap(moves(), "CALL p()")).task("reader", with_gap(IDS, "CALL q()"))
+    store.ingest(run.end())
+    assert "may be incomplete. These tasks' lineage has gaps: etl.reader, etl.apart." in ask("impact users.id").out
+
+
 def _renamed(value, old, new):
     if isinstance(value, dict):
         return {key: _renamed(each, old, new) for key, each in value.items()}

@@ -15,7 +15,7 @@ from airflow_lineage_provider.store.questions.search import search
 from airflow_lineage_provider.store.questions.status import statuses
 from airflow_lineage_provider.store.questions.why import why
 from tests.unit.questions import shop
-from tests.unit.store.pipelines import at
+from tests.unit.store.pipelines import DagRun, at
 from tests.unit.store.stores import empty
 
 pytestmark = pytest.mark.airflow2
@@ -64,3 +64,14 @@ def test_the_viewer_is_told_that_the_trail_goes_on(shop_store):
         assert reach(graph, find_node(graph, "raw.users"), "downstream").hidden_jobs == 5
     with shop_store.graph(set()) as graph:
         assert graph.is_empty()
+
+
+def test_a_job_that_two_dags_start_shows_each_only_its_own_runs(store):
+    for day, dag_id in enumerate(["secret", "open"]):
+        run = DagRun(dag_id, day).task("submit")
+        parent = {"job": {"namespace": "prod", "name": f"{dag_id}.submit"}, "run": {"runId": run.last_run.run_id}}
+        spark = {"eventType": "FAIL", "eventTime": at(day).isoformat(), "job": {"namespace": "spark", "name": "app"}}
+        store.ingest([*run.end(), spark | {"run": {"runId": dag_id, "facets": {"parent": parent}}}])
+    with store.graph({"open"}) as graph:
+        assert [run.run_id for run in history.runs_of(graph, id_of("spark", "app"))] == ["open"]
+        assert history.find_runs(graph, "secret") == []
