@@ -1,0 +1,76 @@
+"""The docs stay true: their links lead somewhere, their tests exist, their examples run."""
+
+import argparse
+import importlib
+import re
+import shlex
+
+import pytest
+
+from airflow_lineage_provider import authoring
+from airflow_lineage_provider.cli.main import COMMANDS
+from airflow_lineage_provider.options import OPTIONS
+from devtools.processes import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [text for language, text in found if language in languages]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"docs/([\w-]+\.md)", (ROOT / "README.md").read_text())) == {
+        page.name for page in ROOT.glob("docs/*.md")
+    }
+
+
+def test_every_test_that_the_docs_name_exists():
+    named = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", page.read_text())}
+    defined = {name for path in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (test_\w+)", path.read_text())}
+    assert named
+    assert named - defined == set()
+
+
+@pytest.mark.parametrize("example", [text for page in PAGES for text in blocks(page, "python")])
+def test_python_examples_run(example, mocker):
+    mocker.patch.dict(authoring.registered_extractors)
+    names = {"__name__": "example"}
+    exec(example, names)
+    for name, test in list(names.items()):
+        if name.startswith("test_"):
+            test()
+
+
+def command_lines():
+    for page in PAGES:
+        for block in blocks(page, "sh", "console", "bash"):
+            yield from re.findall(r"^(?:\$ )?airflow-lineage ([^|>\n]*)", block, re.MULTILINE)
+
+
+@pytest.mark.parametrize("line", list(command_lines()))
+def test_command_examples_are_accepted(line):
+    name, *arguments = shlex.split(line, comments=True)
+    assert name in COMMANDS
+    parser = argparse.ArgumentParser()
+    importlib.import_module(f"airflow_lineage_provider.cli.{name}").add_arguments(parser)
+    assert parser.parse_known_args(arguments)[1] == []
+
+
+def test_the_settings_page_has_every_option_with_its_default():
+    rows = re.findall(r"^\| `(\w+)` \| *`?(.*?)`? *\|", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
+    assert rows == [(option.name, option.default) for option in OPTIONS]
