@@ -26,7 +26,7 @@ _ICON = (
 def ui_extensions(settings: Settings) -> dict[str, list[dict[str, Any]]]:
     """The attributes of an `AirflowPlugin` that add the page, its navigation entry and its tabs."""
     page = f"{_airflow_root()}{URL_PREFIX}/"
-    icons = {"icon": _icon("#27272a"), "icon_dark_mode": _icon("#e4e4e7")}
+    icons = {"icon": _icon("#5f88c4"), "icon_dark_mode": _icon("#e4e4e7")}
     views: list[dict[str, Any]] = [
         {"destination": "nav", "url_route": "lineage", "href": page, "nav_top_level": True},
         {"destination": "dag", "url_route": "dag-lineage", "href": page + "#dag={DAG_ID}"},

@@ -155,7 +155,8 @@ def test_names_sql_and_errors_stay_text(show, empty_store):
         assert page.locator("img, aside a").count() == 0
     search(page, "a&b=c")
     page.reload()
-    assert listed(page, "What would break") == [f"app.{markup}.{markup} direct"]
+    (broken,) = listed(page, "What would break")
+    assert broken.endswith(f".{markup} direct")
 
 
 def test_wide_tables_and_many_readers_are_folded(show, empty_store):

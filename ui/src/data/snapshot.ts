@@ -76,7 +76,7 @@ export function snapshotSource(snapshot: Snapshot): Source {
     search(text) {
       const words = text.toLowerCase().split(/\s+/);
       const ranked = names.map((hit) => ({ hit, rank: rank(hit, words) })).filter((each) => each.rank < Infinity);
-      ranked.sort((one, other) => one.rank - other.rank);
+      ranked.sort((one, other) => one.rank - other.rank || one.hit.entity.name.length - other.hit.entity.name.length);
       return Promise.resolve(ranked.slice(0, MOST_HITS).map(({ hit }) => hit));
     },
     locate: (dag) => ifHeld(`dag:${dag}`, ({ entity }) => entity.id),
