@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
-        return [each._asdict() if isinstance(each, tuple) else each for each in value]
+        return [each._asdict() if hasattr(each, "_asdict") else each for each in value]
     return value
 
 

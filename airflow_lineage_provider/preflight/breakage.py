@@ -6,7 +6,6 @@ The store tells what exists and who reads it today. For a task among the DAGs, i
 from __future__ import annotations
 
 import contextlib
-import functools
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -90,24 +89,24 @@ def unknown_namespaces(graph: Graph, forecasts: list[Forecast]) -> list[str]:
 def _speaks_for(forecast: Forecast, removal: Removal) -> bool:
     """Whether the forecast shows all that the task does with the dataset, so that its past does not matter."""
     is_sql_input = bool(forecast.lineage.sql) and any(each.id == removal.dataset for each in forecast.lineage.inputs)
-    return forecast.knowledge == "known" or is_sql_input
+    return not forecast.runs_code and (forecast.knowledge == "known" or is_sql_input)
 
 
 def _removals(graph: Graph, forecasts: list[Forecast]) -> Iterator[Removal]:
     outputs = [(forecast, dataset) for forecast in forecasts for dataset in forecast.lineage.outputs]
-    remade = {
-        each.id
-        for _, each in outputs
-        if each.lifecycle in ("CREATE", "OVERWRITE", "RENAME") or (is_path(each.id) and each.lifecycle != "DROP")
-    }
+    remade = {each.id for _, each in outputs if _makes(each)}
     with Resolver(_SECONDS) as resolver:
         for forecast, dataset in outputs:
             gone = dataset.id if dataset.lifecycle == "DROP" else dataset.renamed_from
             if gone and gone not in remade and not _is_routine(graph, forecast, dataset):
                 yield Removal(forecast.name, gone, None, dataset.id if dataset.renamed_from else None)
-            if dataset.lifecycle in ("CREATE", "OVERWRITE", "ALTER", "RENAME") or is_path(dataset.id):
+            if dataset.lifecycle == "ALTER" or _makes(dataset):
                 for column in _lost_columns(graph, forecast, dataset, resolver):
                     yield Removal(forecast.name, dataset.id, column)
+
+
+def _makes(output: Dataset) -> bool:
+    return output.lifecycle != "DROP" if is_path(output.id) else output.lifecycle in ("CREATE", "OVERWRITE", "RENAME")
 
 
 def _is_routine(graph: Graph, forecast: Forecast, dataset: Dataset) -> bool:
@@ -155,12 +154,12 @@ def _readers(tracer: Tracer, removal: Removal) -> Iterator[tuple[Job, bool]]:
 @contextlib.contextmanager
 def _graph_of(forecasts: list[Forecast]) -> Iterator[Graph]:
     """A throwaway store in which each task has run as forecast, so that one set of rules says who reads what."""
-    record = functools.partial(Record, "TASK", "COMPLETE", datetime.now(timezone.utc).isoformat())
+    now = datetime.now(timezone.utc).isoformat()
     with tempfile.TemporaryDirectory() as scratch, Store.open(f"sqlite:///{scratch}/planned.db") as store:
         events = []
         for each in forecasts:
             run = RunRef("planned", each.name, str(uuid.uuid4()))
-            events += build_events(record(run, "", owners=each.owners), each.lineage)
+            events += build_events(Record("TASK", "COMPLETE", now, run, "", owners=each.owners), each.lineage)
         store.ingest(events)
         with store.graph() as graph:
             yield graph

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from sqlalchemy import select
 
+from airflow_lineage_provider.dataset_names import table_id
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.events.names import clean_names
 from airflow_lineage_provider.extractors.databases.catalog import Reading
@@ -29,21 +30,33 @@ class Catalogs:
         """All that it answered."""
         self.unreached: dict[str, str] = {}
         """By connection, why the database did not answer. Each is tried until it first fails."""
+        self.planned: dict[DatasetId, list[str]] = {}
+        """Columns that other tasks are about to give a table. They add to those that it has."""
         self._style, self._live, self._graph, self._recorded = style, live, graph, recorded
         self._by_leaf = functools.cache(self._recorded_by_leaf)
 
     def read(self, conn_id: str, database: Database, texts: list[str], read_live: Callable[[], Reading]) -> Reading:
-        [named] = clean_names(Lineage([Dataset(DatasetId(database.namespace, "t"))]), self._style).inputs or [None]
-        namespace = named.id.namespace if named else database.namespace
+        named = clean_names(Lineage([Dataset(DatasetId(database.namespace, "t"))]), self._style).inputs
+        namespace = named[0].id.namespace if named else database.namespace
         key = " ".join(filter(None, (conn_id, database.name, *database.search_path)))
         reading = self._from_database(conn_id, read_live) or self._stand_in(key, namespace, texts)
-        for table in reading.tables:
-            name = ".".join(filter(None, (database.name and table.database, table.schema, table.name)))
+        planned = {key.name: columns for key, columns in self.planned.items() if key.namespace == namespace}
+        if reading is None and not planned:
+            raise LineageError("nothing stands in for it")
+        reading = reading or Reading([])
+        by_name = {
+            table_id(namespace, database.name and each.database, each.schema, each.name).name: each
+            for each in reading.tables
+        }
+        for name, table in by_name.items():
             self.seen.tables.setdefault(namespace, {})[name] = [column.name for column in table.columns]
+        for name, columns in planned.items():
+            present = [column.name for column in by_name[name].columns] if name in by_name else []
+            by_name[name] = catalog_table(name, list(dict.fromkeys(present + columns)))
         defaults = Defaults(reading.database or database.name, list(reading.search_path or database.search_path))
         if defaults != Defaults(database.name, database.search_path):
             self.seen.defaults[key] = defaults
-        return reading
+        return reading._replace(tables=list(by_name.values()))
 
     def _from_database(self, conn_id: str, read_live: Callable[[], Reading]) -> Reading | None:
         if self._live and conn_id not in self.unreached:
@@ -54,14 +67,14 @@ class Catalogs:
                 self.unreached[conn_id] = str(error) if isinstance(error, LineageError) else type(error).__name__
         return None
 
-    def _stand_in(self, key: str, namespace: str, texts: list[str]) -> Reading:
+    def _stand_in(self, key: str, namespace: str, texts: list[str]) -> Reading | None:
         words = {word.lower() for word in candidate_names(texts)}
         by_leaf = self._by_leaf(namespace)
         found = {name: columns for word in words for name, columns in by_leaf.get(word, {}).items()}
         found |= self._in_store(namespace, words)
         defaults = self._recorded.defaults.get(key)
         if not found and not defaults:
-            raise LineageError("nothing stands in for it")
+            return None
         reading = Reading([catalog_table(name, found[name]) for name in sorted(found)])
         return reading._replace(database=defaults.database, search_path=defaults.search_path) if defaults else reading
 

@@ -29,13 +29,13 @@ from airflow_lineage_provider.events.ignoring import without
 from airflow_lineage_provider.events.names import clean_names
 from airflow_lineage_provider.extractors.declared import declarations_of
 from airflow_lineage_provider.facts import Facts, combine_facts
-from airflow_lineage_provider.model import Gap, Lineage
+from airflow_lineage_provider.model import DatasetId, Gap, Lineage
 from airflow_lineage_provider.preflight.catalogs import Catalogs
 from airflow_lineage_provider.preflight.context import dag_context
 from airflow_lineage_provider.preflight.forecast import Forecast
 from airflow_lineage_provider.preflight.recorded import Recorded
 from airflow_lineage_provider.preflight.rendering import Instance, RenderedTask
-from airflow_lineage_provider.preflight.unknowns import has_hole, with_holes_as
+from airflow_lineage_provider.preflight.unknowns import has_hole, has_hole_in_code, with_holes_as
 from airflow_lineage_provider.record import Record, RunRef
 from airflow_lineage_provider.settings import load_settings
 from airflow_lineage_provider.store import Graph
@@ -83,13 +83,25 @@ class Dags:
 
     def forecast(self, catalogs: Catalogs) -> list[Forecast]:
         with Resolver(self.settings.execution_timeout) as resolver:
-            return [self._forecast(task, catalogs, resolver) for task in self._tasks]
+            forecasts = [self._forecast(task, catalogs, resolver) for task in self._tasks]
+            planned = {key: columns for each in forecasts for key, columns in _planned_columns(each).items()}
+            # No catalog has yet what another task is about to make, so a task that lacked it gets a second look.
+            for number, (task, forecast) in enumerate(zip(self._tasks, forecasts, strict=True)):
+                lineage = forecast.lineage
+                used = {each.id for each in lineage.inputs + lineage.outputs} - {each.id for each in forecast.reshaped}
+                catalogs.planned = {key: planned[key] for key in used if key in planned}
+                if lineage.gaps and catalogs.planned:
+                    forecasts[number] = self._forecast(task, catalogs, resolver)
+                    planned |= _planned_columns(forecasts[number])
+            catalogs.planned = {}
+        return forecasts
 
     def _forecast(self, rendered: RenderedTask, catalogs: Catalogs, resolver: Resolver) -> Forecast:
         task = rendered.task
         owner = task.dag.owner if task.owner == "airflow" else task.owner
         owners = sorted({name.strip() for name in (owner or "").split(",")} - {""})
         forecast = Forecast(task.dag_id, task.task_id, task.operator_name, owners, Lineage())
+        forecast.runs_code = any(hasattr(each.operator, "python_callable") for each in rendered.instances)
         if (facts := self._facts(rendered, catalogs)) is None:
             return replace(forecast, is_disabled=True)
         run = RunRef(self.settings.namespace, forecast.name, "")
@@ -129,6 +141,10 @@ class Dags:
         return combine_facts([facts, Facts.gap(f"{code}, so its hooks tell what it reads and writes only as it runs.")])
 
 
+def _planned_columns(forecast: Forecast) -> dict[DatasetId, list[str]]:
+    return {each.id: [column.name for column in each.columns] for each in forecast.reshaped if each.columns}
+
+
 def _load(path: Path, folder: Path) -> Any:
     try:
         from airflow.dag_processing.dagbag import DagBag
@@ -156,6 +172,8 @@ def _without_holes(lineage: Lineage) -> Lineage:
     edges = [each for each in lineage.column_edges if not has_hole(f"{each.source_column} {each.target_column}")]
     if len(edges) < len(lineage.column_edges):
         gaps.append(Gap("Some of its columns are named only at run time."))
+    if not (gaps or lineage.gaps) and any(map(has_hole_in_code, lineage.sql)):
+        gaps.append(Gap("A part of its SQL is written only at run time."))
     for dataset in lineage.outputs:
         if dataset.renamed_from and has_hole(dataset_uri(dataset.renamed_from)):
             dataset.renamed_from = None

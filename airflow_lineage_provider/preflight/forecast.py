@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from airflow_lineage_provider.model import Lineage
+from airflow_lineage_provider.model import Dataset, Lineage
 
 Knowledge = Literal["known", "partly_known", "run_time", "disabled"]
 
@@ -21,6 +21,8 @@ class Forecast:
     lineage: Lineage
     """That of all its mapped instances. Its gaps say what is not known, and why."""
     is_disabled: bool = False
+    runs_code: bool = False
+    """Its hooks may add to what it declares."""
 
     @property
     def name(self) -> str:
@@ -33,6 +35,11 @@ class Forecast:
         if not self.lineage.gaps:
             return "known"
         return "partly_known" if self.lineage.inputs or self.lineage.outputs else "run_time"
+
+    @property
+    def reshaped(self) -> list[Dataset]:
+        """The outputs whose columns it decides."""
+        return [each for each in self.lineage.outputs if each.lifecycle in ("CREATE", "OVERWRITE", "ALTER", "RENAME")]
 
     @property
     def reasons(self) -> list[str]:

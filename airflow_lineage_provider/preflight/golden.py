@@ -110,8 +110,8 @@ def _lines(forecast: Forecast, folders: dict[str, Path]) -> Iterator[str]:
     )
     yield from sorted(
         f"leaves {uri(each.id)} with {', '.join(column.name for column in each.columns)}"
-        for each in lineage.outputs
-        if each.columns and each.lifecycle in ("CREATE", "OVERWRITE", "ALTER")
+        for each in forecast.reshaped
+        if each.columns
     )
     yield from sorted(
         f"{uri(flow.target)} <- {beside(source, flow.target)}" for flow in lineage.flows for source in flow.sources

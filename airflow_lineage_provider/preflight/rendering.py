@@ -58,8 +58,9 @@ class RenderedTask:
         if arguments is None:
             self.problems["Its arguments come from XCom, through expand_kwargs()."] = None
             return None
+        is_decorated = _is_a(self.task, "DecoratedMappedOperator")
         try:
-            return self.task.unmap({"op_kwargs": arguments} if hasattr(self.task, "python_callable") else arguments)
+            return self.task.unmap({"op_kwargs": arguments} if is_decorated else arguments)
         except Exception as error:
             self.problems[f"It cannot be expanded before it runs ({type(error).__name__}: {error})."] = None
             return None

@@ -19,13 +19,19 @@ from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN
 HOLE = f"runtime{UNKNOWN}value"
 """One word in any language, and one that the SQL resolver takes for an unknown name."""
 _HOLES = re.compile(rf"runtime(?:{UNKNOWN}|\?)value", re.IGNORECASE)
+_STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|$)", re.DOTALL)
 _PROBES = ("jinja_pass_arg", "unsafe_callable", "alters_data")
 """What Jinja asks of anything that it calls."""
-_SIDE_EFFECTS = (nodes.Assign, nodes.AssignBlock, nodes.ExprStmt, nodes.Macro)
+_SIDE_EFFECTS: tuple[type[nodes.Node], ...] = (nodes.Assign, nodes.AssignBlock, nodes.ExprStmt, nodes.Macro)
 
 
 def has_hole(text: str) -> bool:
     return bool(_HOLES.search(text))
+
+
+def has_hole_in_code(sql: str) -> bool:
+    """Outside strings and comments, where it may stand for a whole clause."""
+    return has_hole(_STRINGS_AND_COMMENTS.sub("", sql))
 
 
 def with_holes_as(text: str, replacement: str) -> str:
@@ -77,7 +83,8 @@ def tolerate_unknowns(environment: Environment, on_error: Callable[[Exception], 
         return value
 
     environment.extend(attempt=attempt, on_error=on_error)
-    environment.code_generator_class = _tolerant(environment.code_generator_class)
+    generator: Any = environment.code_generator_class
+    environment.code_generator_class = _tolerant(generator)
     environment.context_class = _GuardedContext
     environment.tests = {name: _guarded(test) for name, test in environment.tests.items()}
     environment.filters = {name: _guarded(each) for name, each in environment.filters.items()}
@@ -94,7 +101,7 @@ def _guarded(function: Any) -> Any:
 
 
 class _GuardedContext(Context):
-    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(function, Unknown):
             _refuse_unknowns(*args, *kwargs.values())
         return super().call(function, *args, **kwargs)
@@ -128,6 +135,9 @@ def _tolerant(generator: Any) -> Any:
             self.writeline("except Exception as error:")
             self.indent()
             self.simple_write("environment.on_error(error)", frame)
+            texts = [each.data.strip() for each in node.find_all(nodes.TemplateData)]
+            if "".join(texts).endswith(";"):  # whole statements: the next one must not be lost with them
+                self.simple_write("';'", frame)
             self.outdent()
 
     return Tolerant

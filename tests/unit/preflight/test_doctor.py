@@ -1,0 +1,119 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from airflow_lineage_provider.cli.main import main
+from airflow_lineage_provider.delivery import admin
+from airflow_lineage_provider.model import Dataset, DatasetId, Gap, Lineage
+from airflow_lineage_provider.settings import load_settings
+from airflow_lineage_provider.store import Store
+from devtools.processes import free_port
+from tests.unit.store.pipelines import DB, DagRun, dataset, moves
+
+pytestmark = pytest.mark.airflow2
+
+
+@pytest.fixture
+def doctor(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+
+    def run(events=()):
+        if events:
+            with Store.open(load_settings().default_store_url) as store:
+                store.ingest(events)
+        status, text = main(["doctor"]), capsys.readouterr().out
+        assert main(["doctor", "--json"]) == status
+        return status, text, json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_a_new_installation_is_healthy_and_stays_untouched_without_airflow(tmp_path):
+    code = "import sys, airflow_lineage_provider.cli.main as m; sys.exit(m.main() or 'airflow' in sys.modules)"
+    environment = {**os.environ, "AIRFLOW_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code, "doctor"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "There is no store to ask" in done.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_destinations_that_do_not_answer_fail_and_show_no_secret(doctor, monkeypatch):
+    auth = {"type": "api_key", "apiKey": "hidden-key-81"}
+    transport = {"type": "http", "url": f"http://127.0.0.1:{free_port()}", "auth": auth}
+    monkeypatch.setenv("AIRFLOW__OPENLINEAGE__TRANSPORT", json.dumps(transport))
+    monkeypatch.setenv("AIRFLOW__LINEAGE_PROVIDER__STORE_URL", f"postgresql://u:hidden-82@127.0.0.1:{free_port()}/l")
+    monkeypatch.setenv("AIRFLOW__LINEAGE_PROVIDER__API_TOKEN", "hidden-83")
+    status, text, found = doctor()
+    assert (status, [check["is_ok"] for check in found["checks"]]) == (1, [False, False])
+    assert "hidden" not in text + json.dumps(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "problem"),
+    [
+        ("LINEAGE_PROVIDER__RETENTION_DAYS", "soon", "must be a number"),
+        ("LINEAGE_PROVIDER__STORE_URI", "x", "The nearest is AIRFLOW__LINEAGE_PROVIDER__STORE_URL"),
+        ("LINEAGE_PROVIDER__OUTBOX_DIR", __file__, "cannot write an outbox"),
+        ("OPENLINEAGE__TRANSPORT", "{oops", "transport"),
+        ("OPENLINEAGE__DISABLED", "true", "Lineage is off"),
+        ("CORE__EXECUTOR", "CeleryExecutor", "nowhere to go"),
+    ],
+)
+def test_a_bad_setting_is_a_problem(doctor, monkeypatch, name, value, problem):
+    monkeypatch.setenv(f"AIRFLOW__{name}", value)
+    status, _, found = doctor()
+    assert status == 1
+    assert problem in found["problems"][0]
+
+
+def test_an_outbox_shows_its_depth_and_trouble(doctor, monkeypatch):
+    outbox = admin.own_outbox(admin.required_plan(load_settings()))
+    outbox.put(b"{}", 1 << 20)
+    status, text, _ = doctor()
+    assert status == 0
+    assert "1 waiting, the oldest for" in text
+    outbox.write_note("trouble", "the disk is full")
+    assert "the disk is full" in doctor()[2]["problems"][0]
+    monkeypatch.setenv("AIRFLOW__OPENLINEAGE__TRANSPORT", '{"type": "console"}')
+    assert "outbox replay --from" in doctor()[2]["problems"][0]
+
+
+def test_tasks_without_lineage_are_listed_with_the_reason(doctor):
+    run = DagRun("etl").task("fine", moves(["a"])).task("mute").task("died", state="failed")
+    run.task("lost", Lineage(gaps=[Gap("No parse.")])).task("half", moves(["a"], gaps=[Gap("No catalog.")]))
+    status, text, found = doctor(run.end())
+    assert [(each["job"], each["has_some_lineage"], each["reasons"][0][:31]) for each in found["silent_tasks"]] == [
+        ("etl.died", False, "Its latest run ended as failed."),
+        ("etl.lost", False, "No parse."),
+        ("etl.mute", False, "Neither an extractor nor a hook"),
+        ("etl.half", True, "No catalog."),
+    ]
+    assert status == 0
+    assert "3 of 5 tasks gave no lineage" in text
+
+
+def on(namespace, short, columns=""):
+    return Dataset(DatasetId(namespace, f"shop.{short}"), columns=dataset(short, columns).columns)
+
+
+@pytest.mark.parametrize(
+    ("lineage", "alias"),
+    [
+        (moves([on("postgres://replica:5432", "raw.a", "id")]), "postgres://replica:5432"),
+        (moves([on("postgres://db.internal:5432", "raw.z")]), "postgres://db.internal:5432"),
+        (moves([on("postgres://other:5432", "raw.z")]), None),
+        (moves([on("postgres://other:5432", "raw.a", "name")]), None),
+        (moves([on("mysql://db:5432", "raw.a", "id")]), None),
+        (moves(["raw.a"], [on("postgres://copy:5432", "raw.a", "id")]), None),
+    ],
+)
+def test_one_database_under_two_namespaces(doctor, monkeypatch, lineage, alias):
+    run = DagRun("etl").task("load", moves(outputs=[dataset("raw.a", "id"), "raw.b"])).task("read", lineage)
+    _, text, found = doctor(run.end())
+    assert found["namespace_aliases"] == ({alias: DB} if alias else {})
+    if alias:
+        monkeypatch.setenv("AIRFLOW__LINEAGE_PROVIDER__NAMESPACE_ALIASES", text.split("aliases = ")[1].splitlines()[0])
+        assert doctor()[2]["splits"] == []
