@@ -8,7 +8,7 @@ from typing import Any
 from airflow.plugins_manager import AirflowPlugin
 
 from airflow_lineage_provider.capture.activation import active_reporter, airflow_settings
-from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3, entry_points
+from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3, entry_points, lock_supervisor_calls
 from airflow_lineage_provider.capture.listener import LineageListener
 from airflow_lineage_provider.capture.logs import never_raises
 from airflow_lineage_provider.capture.official import stand_in
@@ -26,6 +26,7 @@ def _listeners() -> list[LineageListener]:
     listener = LineageListener(reporter, Registry([*entry_points(ENTRY_POINT_GROUP), *reporter.settings.extractors]))
     when_imported("airflow.models.taskinstance", listener.outside_changes.watch_tasks)
     when_imported("airflow.models.dagrun", listener.outside_changes.watch_dag_runs)
+    when_imported("airflow.sdk.execution_time.comms", lock_supervisor_calls)
     hooks.prepare(reporter.settings)
     return [listener]
 
