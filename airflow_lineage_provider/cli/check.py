@@ -160,7 +160,8 @@ def _show(outcome: _Outcome, args: argparse.Namespace, is_first: bool) -> None:
         say(f"Nothing was compared, and {args.golden} is untouched.")
         return
     if args.update:
-        say(f"Wrote {args.golden}: {count(outcome.tasks, 'task')}, {len(outcome.differences):,} changed.")
+        changed = "" if is_first else f", {len(outcome.differences):,} changed"
+        say(f"Wrote {args.golden}: {count(outcome.tasks, 'task')}{changed}.")
     elif outcome.differences:
         changed = count(len(outcome.differences), "task")
         say((f"Failed: the lineage of {changed} differs from {args.golden}. If that is meant, run --update.", "red"))

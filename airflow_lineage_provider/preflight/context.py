@@ -23,7 +23,7 @@ _RUN_TIME_KEYS = (
 
 
 def dag_context(dag: Any, date: datetime) -> dict[str, Any]:
-    start = pendulum.instance(date)
+    start = pendulum.instance(date).in_timezone("UTC")
     end = start + _interval_length(dag, start)
     times = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
     context: dict[str, Any] = {

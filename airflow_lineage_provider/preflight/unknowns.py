@@ -22,7 +22,7 @@ _HOLES = re.compile(rf"runtime(?:{UNKNOWN}|\?)value", re.IGNORECASE)
 _STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|$)", re.DOTALL)
 _PROBES = ("jinja_pass_arg", "unsafe_callable", "alters_data")
 """What Jinja asks of anything that it calls."""
-_SIDE_EFFECTS: tuple[type[nodes.Node], ...] = (nodes.Assign, nodes.AssignBlock, nodes.ExprStmt, nodes.Macro)
+_SIDE_EFFECTS: Any = (nodes.Assign, nodes.AssignBlock, nodes.ExprStmt, nodes.Macro)
 
 
 def has_hole(text: str) -> bool:

@@ -56,7 +56,7 @@ class Project:
         return self.run("check", "--golden", str(self.golden), *arguments)
 
     def explain(self, *arguments):
-        status, output = self.run("explain", "etl", "--json", "--date", "2026-03-04", *arguments)
+        status, output = self.run("explain", "etl", "--json", "--date", "2026-03-03T19:00-05:00", *arguments)
         assert status == 0, output
         return {task["task_id"]: task for task in json.loads(output)["tasks"]}
 

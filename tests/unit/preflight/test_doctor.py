@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import airflow  # noqa: F401  (here, or a command would set it up in a folder that is then deleted)
 import pytest
 
 from airflow_lineage_provider.cli.main import main
@@ -67,6 +68,16 @@ def test_a_bad_setting_is_a_problem(doctor, monkeypatch, name, value, problem):
     status, _, found = doctor()
     assert status == 1
     assert problem in found["problems"][0]
+
+
+def test_what_only_airflow_can_read_is_asked_of_it(doctor, monkeypatch):
+    transport = {"type": "http", "url": f"http://127.0.0.1:{free_port()}"}
+    monkeypatch.setenv("AIRFLOW_CONN_COLLECTOR", json.dumps({"conn_type": "http", "extra": {"transport": transport}}))
+    monkeypatch.setenv("AIRFLOW__OPENLINEAGE__CONFIG_CONN_ID", "collector")
+    monkeypatch.setenv("AIRFLOW__OPENLINEAGE__DISABLED_FOR_OPERATORS", "BashOperator")
+    rule, unreached = doctor()[2]["problems"]
+    assert "matches nothing" in rule
+    assert transport["url"] in unreached
 
 
 def test_an_outbox_shows_its_depth_and_trouble(doctor, monkeypatch):
