@@ -106,7 +106,8 @@ class Airflow:
         def is_parsed() -> bool:
             if errors := self.database.execute("SELECT filename, stacktrace FROM import_error"):
                 raise RuntimeError("A DAG file failed to import:\n" + "\n".join(errors[0]))
-            return bool(self.database.execute("SELECT 1 FROM serialized_dag WHERE dag_id = %s", [dag_id]))
+            query = "SELECT 1 FROM serialized_dag JOIN dag USING (dag_id) WHERE dag_id = %s"
+            return bool(self.database.execute(query, [dag_id]))
 
         wait_for(is_parsed, f"the DAG {dag_id} to be parsed", 300, 0.3)
         self.database.execute("UPDATE dag SET is_paused = false WHERE dag_id = %s", [dag_id])
