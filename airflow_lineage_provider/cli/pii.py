@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import csv
+import io
+import re
 import sys
 from collections import Counter
 
@@ -26,6 +28,8 @@ from airflow_lineage_provider.store.questions.names import find_node, label_of, 
 from airflow_lineage_provider.store.questions.pii import EXPOSURES, PII_TAG, USUAL_NAMES, Source, pii
 
 _ORIGINS = {"tag": "tagged", "name": "by its name", "request": ""}
+# Where lists are written with semicolons, a spreadsheet starts a new cell after each. Some take full-width signs too.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 _CSV_HEADER = (
     *("source_namespace", "source_dataset", "source_column", "found_by"),
     *("namespace", "dataset", "column", "exposure", "path", "tasks", "owners"),
@@ -91,6 +95,8 @@ def _print_text(sources: list[Source], names: dict[int, str], jobs: dict[int, Jo
 def _print_csv(sources: list[Source], names: dict[int, DatasetId], jobs: dict[int, Job]) -> None:
     """A row for each source, each place that it reaches, and each task that reads it into no known place."""
     shown = labels(names)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a file, whatever the terminal's encoding
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(_CSV_HEADER)
     for root, found_by, trace in sources:
@@ -112,8 +118,7 @@ def _print_csv(sources: list[Source], names: dict[int, DatasetId], jobs: dict[in
 
 def _cell(text: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    text = printable(text)
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return _FORMULA_START.sub("'", printable(text))
 
 
 def _source_json(source: Source, names: dict[int, DatasetId], jobs: dict[int, Job]) -> Json:

@@ -13,7 +13,7 @@ from airflow_lineage_provider.server.page.runs import iso, shown_run
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.questions.history import SchemaVersion
 from airflow_lineage_provider.store.questions.links import Node
-from airflow_lineage_provider.store.questions.pii import USUAL_NAMES, pii
+from airflow_lineage_provider.store.questions.pii import pii_within
 from airflow_lineage_provider.store.questions.trace import Trace, Tracer
 from airflow_lineage_provider.store.questions.why import Trouble, why
 
@@ -60,10 +60,8 @@ def column_trail(graph: Graph, node: Node) -> shapes.Trace:
 def personal_data_trail(graph: Graph) -> shapes.Trace:
     """In a large store it follows tags only: finding columns by name would hold up Airflow's API server."""
     is_large = len(graph.rows(select_current_datasets(graph).limit(MOST_SEARCHED_BY_NAME + 1))) > MOST_SEARCHED_BY_NAME
-    sources, places = pii(graph, patterns=() if is_large else USUAL_NAMES), 0
-    kept = [source for source in sources if (places := places + len(source.trace.nodes)) <= MOST_PLACES] or sources[:1]
-    is_part = is_large or len(kept) < len(sources)
-    return _trail(graph, [source.node for source in kept], [], [source.trace for source in kept], is_part)
+    sources, is_part = pii_within(graph, MOST_PLACES, by_name=not is_large)
+    return _trail(graph, [source.node for source in sources], [], [source.trace for source in sources], is_part)
 
 
 def _trail(graph: Graph, origins: list[Node], up: list[Trace], down: list[Trace], truncated: bool) -> shapes.Trace:

@@ -15,8 +15,9 @@ from airflow_lineage_provider.store.graph import Graph
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions.links import Link, Node
 from airflow_lineage_provider.store.questions.trace import Trace, Tracer
-from airflow_lineage_provider.store.tables import shapes, tagged, uses
+from airflow_lineage_provider.store.tables import jobs, shapes, tagged, uses
 
+FoundBy = Literal["tag", "name", "request"]
 Exposure = Literal["clear", "possible", "masked"]
 EXPOSURES: tuple[Exposure, ...] = ("clear", "possible", "masked")
 """By the grade of a path. Of several paths to one place, the one that shows the most counts."""
@@ -32,7 +33,7 @@ _DENIALS = {"false", "no", "0", "none"}
 
 class Source(NamedTuple):
     node: Node
-    found_by: Literal["tag", "name", "request"]
+    found_by: FoundBy
     trace: Trace
     """Its grades index `EXPOSURES`."""
 
@@ -54,32 +55,57 @@ def pii(
     asked: Iterable[Node] = (),
 ) -> list[Source]:
     """Follow what has one of the tags, the columns whose names fit a pattern, and the nodes that were asked for."""
+    marked, cleared = _tagged(graph, tags, _tagged_shapes(graph, tags))
+    return _follow(graph, {"request": asked, "tag": marked, "name": _named(graph, patterns)}, cleared)[0]
+
+
+def pii_within(graph: Graph, limit: int, by_name: bool) -> tuple[list[Source], bool]:
+    """What `pii` finds by default, at a bounded cost: in `limit` places at most. Also tells if there may be more."""
+    shape_ids = _tagged_shapes(graph, [PII_TAG], limit + 1)
+    has_more_tags = len(shape_ids) > limit
+    marked, cleared = _tagged(graph, [PII_TAG], shape_ids)
+    # A tag that was not read may deny what a name suggests.
+    named = _named(graph, USUAL_NAMES) if by_name and not has_more_tags else []
+    sources, is_cut = _follow(graph, {"tag": marked, "name": named}, cleared, limit)
+    return sources, is_cut or has_more_tags or not by_name
+
+
+def _follow(
+    graph: Graph, groups: dict[FoundBy, Iterable[Node]], cleared: list[Node], room: int | None = None
+) -> tuple[list[Source], bool]:
+    """The sources, and whether `room` for places ran out."""
     tracer = Tracer(graph)
-    marked, cleared = _tagged(graph, tags)
     sources: dict[Node, Source] = {}
     covered = {node.folded for node in cleared}
-    groups: dict[Literal["tag", "name", "request"], Iterable[Node]]
-    groups = {"request": asked, "tag": marked, "name": _named(graph, patterns)}
     for found_by, nodes in groups.items():
         for node in nodes:
             if node.folded in sources or (found_by == "name" and node.folded in covered):
                 continue
-            trace = tracer.trace([node], "downstream", grading=by_exposure)
+            if room == 0:
+                return list(sources.values()), True
+            trace = tracer.trace([node], "downstream", room, by_exposure)
+            room = None if room is None else room - len(trace.nodes)
             # A column that is known only by its name is no source of its own if it is a copy of another.
             for copy in (reached.node.folded for reached in trace.found):
                 covered.add(copy)
                 if copy in sources and sources[copy].found_by == "name":
                     del sources[copy]
             sources[node.folded] = Source(node, found_by, trace)
-    return list(sources.values())
+    return list(sources.values()), any(source.trace.is_truncated for source in sources.values())
 
 
-def _tagged(graph: Graph, keys: Collection[str]) -> tuple[list[Node], list[Node]]:
+def _tagged_shapes(graph: Graph, keys: Collection[str], limit: int | None = None) -> list[int]:
+    query = graph.select_shapes().where(tagged.c.shape_id == shapes.c.id, among(tagged.c.word_id))
+    if limit is not None:  # or hidden jobs would use the limit up
+        query = query.where(jobs.c.id == shapes.c.job_id, graph.is_visible).limit(limit)
+    return [row.id for row in graph.in_force(query, {id_of(key.lower()) for key in keys})]
+
+
+def _tagged(graph: Graph, keys: Collection[str], shape_ids: list[int]) -> tuple[list[Node], list[Node]]:
     """What has one of the tags, and what has it with a value such as `false`."""
     wanted = {key.lower() for key in keys}
-    query = graph.select_shapes().where(tagged.c.shape_id == shapes.c.id, among(tagged.c.word_id))
     found: tuple[set[Node], set[Node]] = (set(), set())
-    for shape in graph.shapes(row.id for row in graph.in_force(query, [id_of(key) for key in wanted])).values():
+    for shape in graph.shapes(shape_ids).values():
         for dataset_id, about in shape.about.items():
             for tag in about.tags:
                 if tag.key.lower() in wanted:

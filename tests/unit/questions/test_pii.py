@@ -3,7 +3,9 @@ import io
 
 import pytest
 
+from airflow_lineage_provider.cli.main import main
 from airflow_lineage_provider.model import Tag
+from airflow_lineage_provider.store.questions.pii import pii_within
 from tests.unit.store.pipelines import DagRun, dataset, moves, one_task, query
 
 pytestmark = pytest.mark.airflow2
@@ -68,3 +70,26 @@ def test_a_name_is_no_formula_in_a_spreadsheet(store, ask):
     store.ingest(one_task("t", query("b", '=SUM(1,"2") <- a.email'), owners=["@team"]))
     row = list(csv.DictReader(io.StringIO(ask("pii --csv").out)))[1]
     assert (row["column"], row["owners"]) == ('\'=SUM(1,"2")', "'@team")
+
+
+def test_csv_is_utf8_in_any_locale_and_safe_where_semicolons_divide_cells(store, store_url, monkeypatch):
+    store.ingest(one_task("t", query("b", "año;=1+1 <- a.email"), owners=["\uff1d1+1"]))
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["pii", "--csv", "--store", store_url]) == 0
+    row = list(csv.DictReader(io.StringIO(output.buffer.getvalue().decode())))[1]
+    assert (row["column"], row["owners"]) == ("año;'=1+1", "'\uff1d1+1")
+
+
+def test_a_limit_bounds_the_tags_that_are_read_and_the_places_that_are_followed(store):
+    run = DagRun("etl")
+    for number in range(6):
+        run.task(f"t{number}", moves([dataset(f"a{number}", tags=[Tag("pii")])], [f"b{number}"]))
+    store.ingest(run.end() + one_task("t", moves([dataset("z", tags=[Tag("pii")])]), dag_id="small"))
+
+    def places(limit, **view):
+        with store.graph(**view) as graph:
+            sources, is_part = pii_within(graph, limit, by_name=True)
+        return sum(len(source.trace.nodes) for source in sources), is_part
+
+    assert [places(limit) for limit in (3, 8, 12, 13)] == [(3, True), (8, True), (12, True), (13, False)]
+    assert places(1, visible=["small"]) == (1, False)
