@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import threading
 from collections.abc import Iterator
 
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """Of overlapping pauses in several threads, the first ends them all, so the collector is never off for long."""
-    if not gc.isenabled():
+    """The collector is the whole process's, so a server's request threads, as in Airflow's, leave it alone."""
+    if not gc.isenabled() or threading.current_thread() is not threading.main_thread():
         yield
         return
     gc.disable()

@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,6 +14,7 @@ from alembic.migration import MigrationContext
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.store import Store, writer
+from airflow_lineage_provider.store.garbage import collector_paused
 from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE, metadata
 from benchmarks import synthetic
 from devtools.processes import ROOT, free_port
@@ -65,6 +67,13 @@ def test_an_ingest_that_fails_halfway_stores_nothing(store, monkeypatch):
         store.ingest(one_task("t", query("b", sources=["a"])))
     assert contents(store) == before
     assert gc.isenabled()
+
+
+def test_a_servers_threads_never_pause_the_garbage_collector():
+    is_collecting = collector_paused()(gc.isenabled)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(is_collecting).result()
+    assert (is_collecting(), gc.isenabled()) == (False, True)
 
 
 def test_a_reader_keeps_its_snapshot_while_a_writer_commits(store):
