@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,6 +15,7 @@ from airflow_lineage_provider.dataset_names import dataset_id, dataset_uri
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store import loose
+from airflow_lineage_provider.store.database import among
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.ids import id_of, leaf_of
 from airflow_lineage_provider.store.paths import is_path
@@ -25,6 +27,7 @@ from airflow_lineage_provider.store.tables import datasets, jobs
 _MAX_CHOICES = 15
 _MAX_COMPARED = 500
 _MAX_NESTING = 4
+_SERVER_ALONE = re.compile("[^/]+://[^/]*/*")
 
 
 class NotFound(LineageError):
@@ -42,7 +45,13 @@ class Ambiguous(NotFound):
 def labels(names: dict[int, DatasetId]) -> dict[int, str]:
     """Names for display that `find_node` takes back: a table's bare name unless two have it, else the URI."""
     counts = Counter(name.name for name in names.values())
-    return {key: dataset_uri(n) if is_path(n) or counts[n.name] > 1 else n.name for key, n in names.items()}
+    is_mixed = len({name.namespace for name in names.values()}) > 1
+
+    def needs_uri(name: DatasetId) -> bool:
+        # One word, such as a topic's name, does not tell which system holds it.
+        return is_path(name) or counts[name.name] > 1 or (is_mixed and "." not in name.name)
+
+    return {key: dataset_uri(name) if needs_uri(name) else name.name for key, name in names.items()}
 
 
 def label_of(node: Node, dataset_labels: dict[int, str]) -> str:
@@ -71,7 +80,7 @@ def find_node(graph: Graph, text: str) -> Node:
         raise Ambiguous(f"{text} fits {len(nodes)} names. Use one of these, or enough of its end:", choices)
     if matches:
         key, column = matches[0]
-        columns, name = graph.columns(key), graph.datasets([key])[key].name
+        columns, name = graph.columns(key), labels(graph.datasets([key]))[key]
         close = _closest(column, columns)
         question = "Did you mean:" if close else "Its columns are:"
         raise NotFound(f"{name} has no column {column}. {question}", [f"{name}.{c}" for c in close or columns])
@@ -105,7 +114,9 @@ def _matching_datasets(graph: Graph, text: str) -> list[int]:
         with contextlib.suppress(LineageError):
             spellings.add(dataset_uri(dataset_id(text)))
     query = select(datasets.c.id, datasets.c.namespace, datasets.c.name).where(graph.is_known())
-    rows = graph.rows(query.where(datasets.c.leaf_id == id_of(leaf_of(text))))
+    # The root of a bucket or a site is named `/`, so its URI does not end in its leaf.
+    leaves = {leaf_of(text), ""} if _SERVER_ALONE.fullmatch(text) else {leaf_of(text)}
+    rows = graph.rows(query.where(among(datasets.c.leaf_id)), [id_of(leaf) for leaf in leaves])
     matches = [
         row.id
         for row in rows
@@ -143,7 +154,8 @@ def _best(graph: Graph, nodes: list[Node], text: str) -> list[Node]:
 
 
 def suggest_datasets(graph: Graph, text: str) -> list[str]:
-    known = [row.name for row in graph.rows(select(datasets.c.name).where(graph.is_known(True)))]
+    rows = graph.rows(select(datasets.c.namespace, datasets.c.name).where(graph.is_known(True)))
+    known = [dataset_uri(name) if is_path(name) else name.name for name in map(DatasetId._make, rows)]
     close = _closest(text, known, 0.8)
     table, _, column = text.rpartition(".")
     if table and not close:
