@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         from airflow_lineage_provider.server.access import is_loopback
         from airflow_lineage_provider.server.app import create_app
     except ModuleNotFoundError as error:
-        raise LineageError(f"The server needs {error.name}: pip install 'airflow-lineage-provider[server]'") from None
+        raise LineageError(f"The server needs {error.name}: pip install fastapi fastapi-offline uvicorn") from None
 
     token = _token()
     if token is None and not is_loopback(args.host):

@@ -15,7 +15,7 @@ from airflow_lineage_provider.textfiles import read_text
 try:
     from confluent_kafka import Consumer, KafkaError, KafkaException
 except ImportError:
-    raise LineageError("Reading from Kafka needs a client: pip install 'airflow-lineage-provider[kafka]'") from None
+    raise LineageError("Reading from Kafka needs a client: pip install confluent-kafka") from None
 
 CONNECT_SECONDS = 15
 _POLL_SECONDS = 0.5

@@ -126,7 +126,7 @@ class Database:
             return create_engine(self._url, pool_pre_ping=True, connect_args=limits, **options)
         except (ImportError, ArgumentError):
             raise LineageError(
-                f"The lineage store at {self.name} needs a driver: pip install 'airflow-lineage-provider[postgres]'"
+                f"The lineage store at {self.name} needs a driver: pip install psycopg2-binary"
             ) from None
 
     def _connect_sqlite(self) -> sqlite3.Connection:

@@ -71,7 +71,7 @@ def test_a_port_in_use_is_named(location, capsys):
 def test_a_missing_extra_is_named(location, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert main(["serve", "--store", location]) == 2
-    assert "pip install 'airflow-lineage-provider[server]'" in capsys.readouterr().err
+    assert "needs uvicorn: pip install" in capsys.readouterr().err
 
 
 def test_the_openapi_page_sends_its_example_with_nothing_from_another_host(location):
