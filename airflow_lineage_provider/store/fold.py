@@ -144,6 +144,17 @@ class FoldedRun:
         return {task: state for task, state in states.items() if isinstance(state, str) and state != "success"}
 
     @property
+    def task_ids(self) -> list[str]:
+        """Of a DAG run: all the tasks that its DAG has, or none if the run cannot tell.
+
+        A cleared run may be of an old version of the DAG, and a backfill of a part of it.
+        """
+        dag_run = loose.mapping(self.airflow, "dagRun")
+        if self.job_kind != "DAG" or dag_run.get("clear_number") or dag_run.get("run_type") == "backfill":
+            return []
+        return sorted(loose.mapping(self.job_facets, "airflow", "tasks"))
+
+    @property
     def aliases(self) -> list[str]:
         others = [
             loose.text(self.run_facets, "externalQuery", "externalQueryId"),

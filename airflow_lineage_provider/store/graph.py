@@ -15,7 +15,7 @@ from airflow_lineage_provider.store import tables, times
 from airflow_lineage_provider.store.database import among, rows_among
 from airflow_lineage_provider.store.fold import JobProfile
 from airflow_lineage_provider.store.ids import id_of
-from airflow_lineage_provider.store.in_force import FOREVER, runs_in_force
+from airflow_lineage_provider.store.in_force import FOREVER, shapes_in_force
 from airflow_lineage_provider.store.shape import About, Role, Shape
 from airflow_lineage_provider.store.tables import datasets, jobs, shapes
 
@@ -68,7 +68,8 @@ class Graph:
         self._uses: dict[int, list[Use]] = {}
         self._hidden_uses: dict[int, list[Use]] = {}
         self._overlapping: dict[int, list[int]] = {}
-        self._past_shapes: dict[int, set[int]] = {}
+        self._past_jobs: set[int] = set()
+        self._past_shapes: set[int] = set()
         uses = tables.uses
         self._uses_query = self.select_shapes(uses.c.dataset_id, uses.c.role).where(
             uses.c.shape_id == shapes.c.id, among(uses.c.dataset_id)
@@ -90,11 +91,10 @@ class Graph:
     def _split(self, rows: list[Any]) -> tuple[list[Any], list[Any]]:
         """Those in force, as the visible and the hidden."""
         if self.until != FOREVER:
-            unknown = {row[1] for row in rows} - self._past_shapes.keys()
-            self._past_shapes |= {job_id: set() for job_id in unknown}
-            for run in runs_in_force(self.connection, unknown, self.until):
-                self._past_shapes[run.job_id].add(run.shape_id)
-            rows = [row for row in rows if row[0] in self._past_shapes[row[1]]]
+            unknown = {row[1] for row in rows} - self._past_jobs
+            self._past_shapes |= shapes_in_force(self.connection, unknown, self.until)
+            self._past_jobs |= unknown
+            rows = [row for row in rows if row[0] in self._past_shapes]
         if self._visible is None:
             return rows, []
         shown = self.jobs({row[1] for row in rows})

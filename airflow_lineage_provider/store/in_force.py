@@ -16,6 +16,7 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.database import among, rows_among
+from airflow_lineage_provider.store.deleted_tasks import deleted_jobs
 from airflow_lineage_provider.store.fold import FoldedRun
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.shape import Shape
@@ -73,6 +74,13 @@ def place_of(run: FoldedRun) -> tuple[int, int]:
         is_nameless = run.map_index is None and loose.dig(run.airflow, "task", "mapped") is True
         return id_of(*run.job, "dag run", run.dag_run_id), run.key if is_nameless else run.map_index or 0
     return id_of(*run.job, "parent", str(run.parent_key or run.key)), run.key
+
+
+def shapes_in_force(connection: Connection, job_ids: Collection[int], until: int = FOREVER) -> set[int]:
+    """The graph's shapes: those of the runs in force, unless their task has been deleted."""
+    shaped = [run for run in runs_in_force(connection, job_ids, until) if run.shape_id is not None]
+    deleted = deleted_jobs(connection, {run.job_id for run in shaped}, until)
+    return {run.shape_id for run in shaped if run.job_id not in deleted}
 
 
 def runs_in_force(connection: Connection, job_ids: Collection[int], until: int = FOREVER) -> list[Any]:

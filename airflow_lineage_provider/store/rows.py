@@ -26,6 +26,7 @@ class Rows:
         self.runs: list[Row] = []
         self.sightings: list[Row] = []
         self.aliases: list[Row] = []
+        self.task_lists: list[Row] = []
         self.schemas: dict[int, Row] = {}
         self.shapes: dict[int, Shape] = {}
         self._names: dict[int, DatasetId] = {}
@@ -35,6 +36,10 @@ class Rows:
                 for name, facets in datasets.items():
                     self._add_sighting(run, name, facets, is_output)
             self.aliases += [{"run_key": run.key, "alias": a} for a in run.aliases if len(a) <= _MAX_ALIAS_LENGTH]
+            if task_ids := run.task_ids:
+                self.task_lists.append(
+                    {"run_key": run.key, "job_id": run.job_id, "started": run.started, "task_ids": _json(task_ids)}
+                )
 
     def shape_row(self, shape_id: int, is_current: bool) -> Row:
         shape = self.shapes[shape_id]

@@ -55,6 +55,7 @@ jobs = Table(
     _required("seen_at", BigInteger),
     _required("seen_in", BigInteger),
     Index("lineage_jobs_parent", "parent_id"),
+    Index("lineage_jobs_dag", "dag_id"),
 )
 
 runs = Table(
@@ -94,6 +95,17 @@ run_aliases = Table(
     Column("run_key", BigInteger, primary_key=True, autoincrement=False),
     Column("alias", Text, primary_key=True),
     Index("lineage_run_aliases_alias", "alias"),
+)
+
+# One row for each DAG run that tells which tasks its DAG has. See `deleted_tasks`.
+task_lists = Table(
+    "lineage_task_lists",
+    metadata,
+    Column("run_key", BigInteger, primary_key=True, autoincrement=False),
+    _required("job_id", BigInteger),
+    _required("started", BigInteger),
+    _required("task_ids", Text),  # a JSON list
+    Index("lineage_task_lists_latest", "job_id", "started", "run_key"),
 )
 
 datasets = Table(

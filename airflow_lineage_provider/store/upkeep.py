@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_provider.store import writer
 from airflow_lineage_provider.store.database import Database, among, change_among, rows_among
+from airflow_lineage_provider.store.deleted_tasks import deciding_runs
 from airflow_lineage_provider.store.event import PROGRESS_TYPES
-from airflow_lineage_provider.store.in_force import runs_in_force
+from airflow_lineage_provider.store.in_force import FOREVER, runs_in_force
 from airflow_lineage_provider.store.tables import (
     datasets,
     events,
@@ -98,14 +99,15 @@ def _expired_runs(connection: Connection, job_ids: list[int], cutoff: int) -> li
         .where(among(jobs.c.id), runs.c.at < cutoff, runs.c.id != jobs.c.seen_in, ~holds_schema)
     )
     kept = {run.id for run in in_force}
+    kept |= deciding_runs(connection, job_ids, FOREVER) | deciding_runs(connection, job_ids, cutoff)
     return [run.id for run in rows_among(connection, old, job_ids) if run.id not in kept and run.batch not in batches]
 
 
 def purge(database: Database, job_ids: Collection[int], run_keys: Collection[int], dry_run: bool) -> Erased:
     with database.reading() if dry_run else database.writing() as connection:
-        family = _with_descendants(connection, _JOBS_WITHIN, job_ids)
+        family = writer.with_descendants(connection, _JOBS_WITHIN, job_ids)
         of_jobs = rows_among(connection, select(runs.c.id).where(among(runs.c.job_id)), family)
-        doomed = _with_descendants(connection, _RUNS_WITHIN, {*run_keys, *(run.id for run in of_jobs)})
+        doomed = writer.with_descendants(connection, _RUNS_WITHIN, {*run_keys, *(run.id for run in of_jobs)})
         owners = select(jobs.c.id, jobs.c.name).join_from(runs, jobs, jobs.c.id == runs.c.job_id)
         found = rows_among(connection, owners.where(among(runs.c.id)), doomed)
         names = {job.id: job.name for job in found}
@@ -118,13 +120,6 @@ def purge(database: Database, job_ids: Collection[int], run_keys: Collection[int
     if not dry_run:
         database.empty_journal()
     return Erased(sorted(names.values()), len(found), sum(count for (count,) in counts))
-
-
-def _with_descendants(connection: Connection, children: Any, ids: Collection[int]) -> set[int]:
-    family, level = set(ids), set(ids)
-    while level := {row.id for row in rows_among(connection, children, level)} - family:
-        family |= level
-    return family
 
 
 def _describe_again(connection: Connection, job_ids: Collection[int]) -> None:

@@ -11,9 +11,10 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_provider.store import tables
 from airflow_lineage_provider.store.database import among, change_among, insert, rows_among
+from airflow_lineage_provider.store.deleted_tasks import MEMBERS_OF
 from airflow_lineage_provider.store.event import PROGRESS_TYPES, Event, stored_event
 from airflow_lineage_provider.store.fold import FoldedRun, fold
-from airflow_lineage_provider.store.in_force import runs_in_force
+from airflow_lineage_provider.store.in_force import shapes_in_force
 from airflow_lineage_provider.store.rows import Rows, index_rows, job_row
 from airflow_lineage_provider.store.tables import events, jobs, runs, shapes
 
@@ -71,7 +72,7 @@ def _counted(group: list[Any]) -> list[Any]:
 def forget_runs(connection: Connection, run_keys: Collection[int]) -> set[int]:
     """Delete what was derived for these runs alone. Returns the shapes that they had."""
     had = rows_among(connection, select(runs.c.shape_id).where(among(runs.c.id)), run_keys)
-    for column in (runs.c.id, tables.sightings.c.run_key, tables.run_aliases.c.run_key):
+    for column in (runs.c.id, tables.sightings.c.run_key, tables.run_aliases.c.run_key, tables.task_lists.c.run_key):
         change_among(connection, column.table.delete().where(among(column)), run_keys)
     return {row.shape_id for row in had if row.shape_id is not None}
 
@@ -89,12 +90,13 @@ def derive(connection: Connection, folded: list[FoldedRun]) -> None:
     insert(connection, runs, rows.runs)
     insert(connection, tables.sightings, rows.sightings)
     insert(connection, tables.run_aliases, rows.aliases)
+    insert(connection, tables.task_lists, rows.task_lists)
     insert(
         connection, tables.schemas, [rows.schemas[key] for key in _missing(connection, tables.schemas, rows.schemas)]
     )
     update_jobs(connection, folded)
-    job_ids = {run.job_id for run in folded}
-    current = _shapes_in_force(connection, job_ids)
+    job_ids = with_descendants(connection, MEMBERS_OF, {run.job_id for run in folded})
+    current = shapes_in_force(connection, job_ids)
     new_shapes = _missing(connection, shapes, rows.shapes)
     insert(connection, shapes, [rows.shape_row(key, key in current) for key in new_shapes])
     for table, added in index_rows({key: rows.shapes[key] for key in new_shapes}).items():
@@ -107,11 +109,16 @@ def derive(connection: Connection, folded: list[FoldedRun]) -> None:
 
 
 def refresh_graph(connection: Connection, job_ids: Collection[int]) -> None:
-    _mark_current(connection, job_ids, _shapes_in_force(connection, job_ids))
+    family = with_descendants(connection, MEMBERS_OF, job_ids)
+    _mark_current(connection, family, shapes_in_force(connection, family))
 
 
-def _shapes_in_force(connection: Connection, job_ids: Collection[int]) -> set[int]:
-    return {run.shape_id for run in runs_in_force(connection, job_ids) if run.shape_id is not None}
+def with_descendants(connection: Connection, children: Any, ids: Collection[int]) -> set[int]:
+    """`children` selects the ids of the jobs or runs that are one level below those given."""
+    family, level = set(ids), set(ids)
+    while level := {row.id for row in rows_among(connection, children, level)} - family:
+        family |= level
+    return family
 
 
 def _mark_current(connection: Connection, job_ids: Collection[int], current: set[int]) -> None:

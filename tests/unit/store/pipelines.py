@@ -59,12 +59,12 @@ def moves(inputs=(), outputs=(), **more):
 class DagRun:
     """Tasks run in the order in which they are added, a minute each. `graph` maps each to its downstream tasks."""
 
-    def __init__(self, dag_id, day=0, minutes=0, schedule=None, graph=None, version="3.3.2", namespace="prod"):
+    def __init__(self, dag_id, day=0, minutes=0, schedule=None, graph=None, version="3.3.2", namespace="prod", **about):
         self.dag_id, self.day, self.clock, self.version = dag_id, day, at(day, minutes), version
         self.graph, self.states, self.namespace = graph or {}, {}, namespace
         self.facet = {
             "dag": {"dag_id": dag_id} | ({"schedule": schedule} if schedule else {}),
-            "dagRun": {"run_id": f"scheduled__{at(day):%F}", "logical_date": at(day).isoformat()},
+            "dagRun": {"run_id": f"scheduled__{at(day):%F}", "logical_date": at(day).isoformat(), **about},
         }
         self.ref = self._ref(dag_id)
         tasks = {task: {"downstream_task_ids": following} for task, following in self.graph.items()}

@@ -46,6 +46,7 @@ def upgrade() -> None:
         sa.Column("seen_in", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("lineage_jobs_dag", "lineage_jobs", ["dag_id"])
     op.create_index("lineage_jobs_parent", "lineage_jobs", ["parent_id"])
     op.create_table(
         "lineage_mentions",
@@ -135,6 +136,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("shape_id", "word_id"),
     )
     op.create_index("lineage_tagged_word", "lineage_tagged", ["word_id"])
+    op.create_table(
+        "lineage_task_lists",
+        sa.Column("run_key", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("started", sa.BigInteger(), nullable=False),
+        sa.Column("task_ids", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_key"),
+    )
+    op.create_index("lineage_task_lists_latest", "lineage_task_lists", ["job_id", "started", "run_key"])
     op.create_table(
         "lineage_uses",
         sa.Column("shape_id", sa.BigInteger(), autoincrement=False, nullable=False),
