@@ -78,8 +78,10 @@ class _Lookup:
 
 
 def _variable(key: str, deserialize_json: bool = False) -> Any:
-    home = importlib.import_module("airflow.sdk" if IS_AIRFLOW_3 else "airflow.models")
-    return home.Variable.get(key, deserialize_json=deserialize_json)
+    # Not the Task SDK's, which on Airflow 3.0 never looks into the metadata database.
+    from airflow.models.variable import Variable
+
+    return Variable.get(key, deserialize_json=deserialize_json)
 
 
 def _param(params: Any, name: str) -> Any:
