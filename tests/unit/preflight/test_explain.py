@@ -114,9 +114,6 @@ def test_mapped_tasks_expand_over_literals(project):
     project.write("""
         @task
         def pick(): ...
-        @task
-        def each(n): ...
-        each.expand(n=[1, 2])
         Sql.partial(task_id="sql").expand(sql=["DELETE FROM a", "DELETE FROM b_{{ ds_nodash }}"])
         Sql.partial(task_id="kwargs", sql="DELETE FROM {{ params.t }}").expand_kwargs([{"params": {"t": "c"}}])
         Sql.partial(task_id="open").expand_kwargs(pick())
@@ -127,6 +124,8 @@ def test_mapped_tasks_expand_over_literals(project):
         def group(source):
             Copy("copy", source, "s3://b/out")
         group.expand(source=["s3://b/one", "s3://b/two"])
+        pick().operator.dag.default_args = {}  # Airflow 2 would hand conn_id to a mapped @task, which refuses it
+        task(lambda n: None, task_id="each").expand(n=[1, 2])
     """)
     tasks = project.explain()
     assert summary(tasks["sql"]) == ("known", [], ["shop.public.a", "shop.public.b_20260304"])
