@@ -78,6 +78,8 @@ class _Report:
             self._print_cause(found.cause)
         elif found.jobs_seen:
             say((f"Nothing upstream has failed, been skipped or is late ({count(found.jobs_seen, 'task')}).", "bold"))
+        elif found.last_write and self.graph.deleted_jobs([found.last_write.job_id]):
+            say(("No task writes it now: the one that did has been deleted from its DAG.", "bold"))
         else:
             say(("No task is known to write it: it comes from outside, or its task reports no lineage.", "bold"))
         others = [trouble for trouble in found.troubles if trouble is not found.cause]

@@ -66,7 +66,7 @@ def _last_runs_of_deleted(connection: Connection, members: Collection[Any], unti
     for job in members:
         if job.task_id and job.parent_id is not None:
             tasks_by_dag.setdefault(job.parent_id, []).append(job)
-    last_runs = {}
+    last_runs: dict[int, int] = {}
     for latest in rows_among(connection, _LATEST_LISTS, tasks_by_dag, until=until):
         listed = msgspec.json.decode(latest.task_ids, type=set[str])
         unlisted = [task.id for task in tasks_by_dag[latest.job_id] if task.task_id not in listed]

@@ -13,6 +13,7 @@ from sqlalchemy.engine import Connection
 from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store import tables, times
 from airflow_lineage_provider.store.database import among, rows_among
+from airflow_lineage_provider.store.deleted_tasks import deleted_jobs
 from airflow_lineage_provider.store.fold import JobProfile
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.in_force import FOREVER, shapes_in_force
@@ -146,6 +147,10 @@ class Graph:
 
     def job(self, job_id: int | None) -> Job | None:
         return None if job_id is None else self.jobs([job_id]).get(job_id)
+
+    def deleted_jobs(self, job_ids: Collection[int]) -> set[int]:
+        """Those that are tasks which their DAG no longer has, or were started by one."""
+        return deleted_jobs(self.connection, job_ids, self.until)
 
     def task_of(self, job: Job) -> Job | None:
         """The Airflow task that is this job or started it, as a task starts dbt's models."""

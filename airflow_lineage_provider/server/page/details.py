@@ -12,7 +12,6 @@ from airflow_lineage_provider.server.page.entities import jobs_with_status, name
 from airflow_lineage_provider.server.page.hops import jobs_next_to, jobs_of_dag
 from airflow_lineage_provider.server.page.runs import iso, shown_run
 from airflow_lineage_provider.server.page.shapes import Details, Entity, Related
-from airflow_lineage_provider.store.deleted_tasks import deleted_jobs
 from airflow_lineage_provider.store.fold import JobProfile
 from airflow_lineage_provider.store.graph import Graph, Job
 from airflow_lineage_provider.store.questions import history
@@ -101,7 +100,7 @@ def dag_details(graph: Graph, dag_id: str, airflow_url: str | None) -> Details |
     entity = jobs_with_status(graph, [dag.id])[0] if dag else named_dag(dag_id)
     details = _from_runs(graph, dag, entity, airflow_url)
     tasks = [job.id for job in members if job.kind != "DAG"]
-    deleted = deleted_jobs(graph.connection, tasks, graph.until)
+    deleted = graph.deleted_jobs(tasks)
     details["related"] = [related_jobs(graph, "Tasks", [key for key in tasks if key not in deleted])]
     return details
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from airflow_lineage_provider.cli.main import main
 from airflow_lineage_provider.server.page.details import dag_details
 from airflow_lineage_provider.server.page.keys import job_key
 from airflow_lineage_provider.store import upkeep
@@ -74,6 +75,13 @@ def test_the_page_does_not_list_it_among_its_dags_tasks(store):
     with store.graph() as graph:
         [tasks] = dag_details(graph, "etl", None)["related"]
     assert [task["id"] for task in tasks["entities"]] == [job_key(id_of("prod", "etl.kept"))]
+
+
+@sqlite_only
+def test_why_says_that_a_datasets_writer_was_deleted(store, store_url, capsys):
+    store.ingest(dag_run(0, "kept", "old").end() + dag_run(1, "kept").end())
+    assert main(["why", "old_out", "--store", store_url]) == 0
+    assert "has been deleted from its DAG" in capsys.readouterr().out
 
 
 @sqlite_only
