@@ -9,6 +9,7 @@ from pathlib import Path
 
 from airflow_lineage_provider.capture.credentials import lookup_connection
 from airflow_lineage_provider.cli.terminal import say
+from airflow_lineage_provider.cli.terminal import span as _span
 from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.outbox import Outbox, names_in
 from airflow_lineage_provider.errors import LineageError
@@ -125,10 +126,3 @@ def _outbox_at(text: str, settings: Settings) -> Outbox:
     if not outbox.exists():
         raise LineageError(f"{text} is not an outbox of yours. `airflow-lineage outbox` lists their folders.")
     return outbox
-
-
-def _span(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} s"
