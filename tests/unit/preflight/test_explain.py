@@ -124,8 +124,6 @@ def test_mapped_tasks_expand_over_literals(project):
         def group(source):
             Copy("copy", source, "s3://b/out")
         group.expand(source=["s3://b/one", "s3://b/two"])
-        pick().operator.dag.default_args = {}  # Airflow 2 would hand conn_id to a mapped @task, which refuses it
-        task(lambda n: None, task_id="each").expand(n=[1, 2])
     """)
     tasks = project.explain()
     assert summary(tasks["sql"]) == ("known", [], ["shop.public.a", "shop.public.b_20260304"])
@@ -134,7 +132,14 @@ def test_mapped_tasks_expand_over_literals(project):
     assert summary(tasks["xcom"]) == ("partly_known", [], ["out"])
     assert summary(tasks["group.copy"]) == ("known", ["one", "two"], ["out"])
     assert summary(tasks["many"]) == ("partly_known", [str(n) for n in range(100)], ["out"])
-    assert [reason[:19] for reason in tasks["each"]["reasons"]] == ["It runs Python code"]
+
+
+def test_a_mapped_python_task_is_known_only_at_run_time(project):
+    project.write("""
+        EmptyOperator(task_id="a").dag.default_args = {}  # Airflow 2 would pass conn_id on, to a task that refuses it
+        task(lambda n: None, task_id="each").expand(n=[1, 2])
+    """)
+    assert [reason[:19] for reason in project.explain()["each"]["reasons"]] == ["It runs Python code"]
 
 
 def test_the_settings_for_events_apply(project, monkeypatch):
