@@ -19,7 +19,7 @@ def inform(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    _log.warning("Lineage: %s", redact_text(message))
+    _log.warning("Lineage: %s", redact_text(message.removeprefix("Lineage ")))
 
 
 def never_raises(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:

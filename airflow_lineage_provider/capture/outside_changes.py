@@ -65,7 +65,12 @@ class OutsideChanges:
 
     def task_died(self, task_instance: Any, error: Any) -> None:
         """Airflow's `failed` hook, called by the scheduler for a task that was killed or never got going."""
-        has_begun = state_name(_previous(task_instance, "state")) not in _WAITING
+        session = session_of(task_instance)
+        has_begun = bool(
+            state_name(_previous(task_instance, "state")) not in _WAITING
+            or _previous(task_instance, "next_method")
+            or (session and has_rescheduled(session, task_instance))
+        )
         state = state_name(task_instance.state)
         vars(task_instance)[REPORTED] = state
         self._task_report(task_instance, "FAIL", state, error or "The task died.", has_begun)()

@@ -17,7 +17,10 @@ from airflow_lineage_provider import declare
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
 PAST = datetime(2026, 1, 1, tzinfo=timezone.utc)
-ONE_RETRY = {"retries": 1, "retry_delay": timedelta(seconds=1)}
+# Airflow fails a task that is queued again before its executor has reported on the last process.
+PAUSE = 6
+SOON = f"{{{{ dag_run.start_date + macros.timedelta(seconds={4 * PAUSE}) }}}}"
+ONE_RETRY = {"retries": 1, "retry_delay": timedelta(seconds=PAUSE)}
 
 
 class Defer(BaseOperator):
@@ -62,9 +65,9 @@ with DAG("life_plain", schedule=None):
     mapped.expand(number=[1, 2, 3])
     skips_itself()
     branch() >> BashOperator(task_id="not_taken", bash_command="true")
-    PythonSensor(task_id="pokes", python_callable=fourth_poke, mode="reschedule", poke_interval=1)
-    Defer(task_id="defers_twice", times=2, seconds=1)
-    DateTimeSensorAsync(task_id="ends_from_trigger", target_time=PAST, end_from_trigger=True)
+    PythonSensor(task_id="pokes", python_callable=fourth_poke, mode="reschedule", poke_interval=PAUSE)
+    Defer(task_id="defers_twice", times=2, seconds=PAUSE)
+    DateTimeSensorAsync(task_id="ends_from_trigger", target_time=SOON, end_from_trigger=True)
     DateTimeSensorAsync(task_id="stays_in_trigger", target_time=PAST, start_from_trigger=True, end_from_trigger=True)
 
 with DAG("life_failures", schedule=None):
