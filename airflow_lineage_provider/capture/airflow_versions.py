@@ -1,8 +1,12 @@
-"""Where Airflow 3 and Airflow 2.11 differ."""
+"""Where the releases of Airflow differ."""
 
 from __future__ import annotations
 
+import functools
+import os
 import sys
+import threading
+import weakref
 from datetime import datetime
 from typing import Any
 
@@ -23,6 +27,8 @@ _METRICS_CLIENTS = (
     ("airflow.sdk._shared.observability.metrics.stats", "Stats"),
     ("airflow.stats", "Stats"),
 )
+_stored_dags: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+"""By DAG run row. Clearing a run changes many tasks in one transaction, and a large DAG is slow to load."""
 
 
 def read_option(section: str, name: str) -> str | None:
@@ -38,6 +44,36 @@ def get_connection(conn_id: str) -> Any:
     except ImportError:  # before Airflow 3.1
         from airflow.hooks.base import BaseHook
     return BaseHook.get_connection(conn_id)
+
+
+def mask_secret(secret: str) -> None:
+    if not IS_AIRFLOW_3:
+        from airflow.utils.log.secrets_masker import mask_secret as mask
+    elif AIRFLOW_VERSION.startswith("3.0."):
+        from airflow.sdk.execution_time.secrets_masker import mask_secret as mask
+    else:
+        from airflow.sdk.log import mask_secret as mask
+    mask(secret)
+
+
+def lock_supervisor_calls(comms: Any) -> None:
+    """Before Airflow 3.2, two threads that ask the supervisor at once can each be given the other's answer.
+
+    An extractor that ran out of time may still be asking for its connection when the task asks for its own.
+    """
+    decoder = comms.CommsDecoder
+    if hasattr(decoder, "_thread_lock"):
+        return
+    send = decoder.send
+    # One for each process, since a fork may copy a held lock. Reentrant, since a signal's handler may ask too.
+    locks: dict[int, threading.RLock] = {}
+
+    @functools.wraps(send)
+    def send_in_turn(*args: Any, **kwargs: Any) -> Any:
+        with locks.setdefault(os.getpid(), threading.RLock()):
+            return send(*args, **kwargs)
+
+    decoder.send = send_in_turn
 
 
 def set_gauges(values: dict[str, float]) -> None:
@@ -84,7 +120,7 @@ def schedule_of(dag: Any) -> str | None:
     # The Task SDK's timetables have no summary.
     summary = getattr(dag, "timetable_summary", None) or getattr(timetable, "summary", None)
     schedule = summary or getattr(timetable, "expression", None) or getattr(timetable, "delta", None)
-    if schedule is None and hasattr(timetable, "asset_condition"):
+    if schedule is None and getattr(timetable, "asset_condition", None):
         return "Asset"
     return None if schedule in (None, "None") else str(schedule)
 
@@ -105,7 +141,7 @@ def is_resuming(task_instance: Any) -> bool:
 
 def serialized_dag_of(dag_run: Any) -> Any:
     """The DAG as Airflow stored it, for a process that holds only rows; None if it is gone."""
-    if dag := getattr(dag_run, "dag", None):
+    if dag := getattr(dag_run, "dag", None) or _stored_dags.get(dag_run):
         return dag
     from airflow.models.serialized_dag import SerializedDagModel
     from sqlalchemy.orm import Session
@@ -115,7 +151,7 @@ def serialized_dag_of(dag_run: Any) -> Any:
     # A session of our own on the same connection, since the caller's may be in the middle of a flush.
     with Session(bind=session.connection(), autoflush=False) as reader:
         stored = SerializedDagModel.get(dag_run.dag_id, session=reader)
-        return stored.dag if stored else None
+        return _stored_dags.setdefault(dag_run, stored.dag) if stored else None
 
 
 def entry_points(group: str) -> list[str]:

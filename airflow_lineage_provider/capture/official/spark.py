@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3
+from airflow_lineage_provider.capture.airflow_versions import mask_secret
 from airflow_lineage_provider.capture.credentials import lookup_connection
 from airflow_lineage_provider.capture.logs import warn
 from airflow_lineage_provider.capture.official.macros import parent_fields
@@ -98,10 +98,6 @@ def _http_properties(config: Json) -> Properties:
 
 def _hidden_from_logs(secret: str) -> str:
     """Operators log the command that they submit."""
-    if IS_AIRFLOW_3:
-        from airflow.sdk.log import mask_secret
-    else:
-        from airflow.utils.log.secrets_masker import mask_secret
     mask_secret(secret)
     return secret
 
