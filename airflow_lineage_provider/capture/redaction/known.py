@@ -151,8 +151,9 @@ def _shown_in(text: str) -> tuple[str, ...]:
 
 def _as_meant(written: str) -> set[str]:
     """A value as it was written, and as it reads without URL, SQL, shell or backslash escapes."""
-    unquoted = written.replace("'\\''", "'").replace("'\"'\"'", "'").replace("''", "'")
-    meant = {written, unquote(written), unquoted}
+    outside_shell = written.replace("'\\''", "'").replace("'\"'\"'", "'")
+    # Each alone as well, since one kind's escapes can look like the other's.
+    meant = {written, unquote(written), outside_shell, *(text.replace("''", "'") for text in (written, outside_shell))}
     if "\\" in written:
         meant.add(_ESCAPE.sub(lambda match: match[1], written))
         with contextlib.suppress(ValueError):

@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 import sqlglot
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from airflow_lineage_provider.capture.redaction import redact_text
@@ -70,6 +70,8 @@ PLANTINGS = [
 
 
 @given(secret=secrets, plant=st.sampled_from(PLANTINGS))
+@example(secret="Qz7'\\'Wk4", plant=PLANTINGS[0])
+@example(secret="Qz7''Wk4", plant=PLANTINGS[1])
 @settings(max_examples=600)
 def test_a_secret_shown_in_one_field_is_gone_from_the_others(secret, plant):
     assert_no_trace(clean(record(error=Failure(f"refused: {secret}"), facts=plant(secret))))
