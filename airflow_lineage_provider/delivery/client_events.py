@@ -37,12 +37,19 @@ def typed_event(event: Json) -> Any:
 
 
 def client_without_transport(config: Json) -> OpenLineageClient:
+    if not hasattr(OpenLineageClient, "add_source_code_location_facet"):
+        config = config | {"facets": {}}  # it would refuse the option
     return OpenLineageClient(config=config, transport=NoopTransport(NoopConfig()))
 
 
 def located_and_reduced(client: OpenLineageClient, event: Json) -> Json:
-    typed = client.add_source_code_location_facet(typed_event(event))
-    return Serde.to_dict(client.reduce_datasets(typed) if client.config.dataset.reducing_enabled else typed)
+    """A release of the client that lacks one of the two ignores its option, and so do we."""
+    typed = typed_event(event)
+    if hasattr(client, "add_source_code_location_facet"):
+        typed = client.add_source_code_location_facet(typed)
+    if hasattr(client, "reduce_datasets") and client.config.dataset.reducing_enabled:
+        typed = client.reduce_datasets(typed)
+    return Serde.to_dict(typed)
 
 
 def _facet(body: Json) -> Any:

@@ -41,7 +41,7 @@ class ClientTransport(Transport):
 
     def close(self) -> None:
         inner, self._inner = self._inner, None
-        if inner:
+        if hasattr(inner, "close"):  # the client's base class has it since 1.35
             inner.close(_FLUSH_SECONDS)
 
     def _open(self) -> None:
@@ -51,7 +51,8 @@ class ClientTransport(Transport):
         inner = self._inner
         if hasattr(inner, "wait_for_completion"):
             return inner.wait_for_completion(_FLUSH_SECONDS) is not False
-        if inner.kind in _SYNCHRONOUS or type(inner).close is client.Transport.close:
+        has_own_close = getattr(type(inner), "close", None) is not getattr(client.Transport, "close", None)
+        if inner.kind in _SYNCHRONOUS or not has_own_close:
             return True
         self._inner = None  # closing is its only flush, so the next batch gets a new one
         return inner.close(_FLUSH_SECONDS) is not False

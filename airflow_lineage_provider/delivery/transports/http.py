@@ -40,6 +40,8 @@ from airflow_lineage_provider.model import Json
 _LANES = 8
 _WORTH_LANES_SECONDS = 0.002
 _REFUSALS = (400, 409, 422)
+_TOKEN_PROVIDERS = {"jwt": "JwtTokenProvider", "oauth2": "OAuth2ClientCredentialsTokenProvider"}
+_NEEDS_LATER_CLIENT = "needs a later client: pip install --upgrade openlineage-python"
 
 
 class HttpTransport(Transport):
@@ -120,8 +122,10 @@ class HttpTransport(Transport):
 
 class DatadogTransport(HttpTransport):
     def __init__(self, config: Json, context: Context) -> None:
-        from openlineage.client.transport.datadog import SITE_MAPPING
-
+        try:
+            from openlineage.client.transport.datadog import SITE_MAPPING
+        except ImportError:
+            raise Unavailable(f"a `site` that is no URL {_NEEDS_LATER_CLIENT}") from None
         if config["site"] not in SITE_MAPPING:
             raise Unavailable(f"`site` must be a URL or one of {', '.join(SITE_MAPPING)}")
         super().__init__(config | {"url": urljoin(SITE_MAPPING[config["site"]], "api/v1/lineage")}, context)
@@ -136,9 +140,14 @@ def _bearer_source(auth: Json) -> Callable[[], str | None]:
         return lambda: None
     if auth["type"] == "api_key":
         return lambda: f"Bearer {as_text(spelled_any_way(auth, 'apiKey')).strip()}"
-    from openlineage.client.transport.http import create_token_provider
+    from openlineage.client.transport import http as client
 
-    return create_token_provider(auth).get_bearer
+    if auth["type"] in _TOKEN_PROVIDERS and not hasattr(client, _TOKEN_PROVIDERS[auth["type"]]):
+        raise Unavailable(f"auth of type {auth['type']} {_NEEDS_LATER_CLIENT}")
+    provider = client.create_token_provider(auth)
+    if type(provider) is client.TokenProvider:  # what an older client falls back on: it would send no token
+        raise Unavailable(f"`auth.type` {auth['type']} is no TokenProvider class that can be imported")
+    return provider.get_bearer
 
 
 def _failure(answer: Answer) -> Failed:

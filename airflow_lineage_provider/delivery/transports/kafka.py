@@ -32,7 +32,7 @@ class KafkaTransport(Transport):
         try:
             import confluent_kafka
         except ImportError:
-            raise Unavailable("its driver is missing: pip install 'airflow-lineage-provider[kafka]'") from None
+            raise Unavailable("its driver is missing: pip install confluent-kafka") from None
         self._errors: tuple[type[Exception], ...] = (confluent_kafka.KafkaException,)
         self._topic = config["topic"]
         key = spelled_any_way(config, "messageKey")

@@ -283,6 +283,15 @@ def test_the_clients_options_do_what_they_do_in_the_client(host, config):
     assert ours != [comparable(Serde.to_dict(event)) for event in events]
 
 
+def test_options_that_an_older_client_lacks_are_ignored(host, monkeypatch):
+    for name in ("add_source_code_location_facet", "reduce_datasets"):
+        monkeypatch.delattr(OpenLineageClient, name, raising=False)
+    location = {"disabled": False, "repo_url": "https://localhost/dags.git"}
+    options = ClientOptions({"facets": {"source_code_location": location}, "dataset": {"reducing_enabled": True}})
+    events = json.loads(json.dumps(whole_run()))
+    assert list(map(options.apply, events)) == events
+
+
 def test_environment_variables_are_the_tasks_own_and_redacted(host, receiver, monkeypatch):
     monkeypatch.setenv("OPENLINEAGE__FACETS__ENVIRONMENT_VARIABLES", '["REGION", "DB_PASSWORD", "ABSENT"]')
     monkeypatch.setenv("OPENLINEAGE__TAGS__JOB__TEAM", "data")

@@ -14,6 +14,7 @@ from openlineage.client import OpenLineageClient
 from openlineage.client.facet_v2 import parent_run
 from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
+from openlineage.client.transport import http as client_http
 from openlineage.client.transport.http import TokenProvider
 
 from airflow_lineage_provider.delivery import admin
@@ -155,6 +156,16 @@ def test_a_token_is_fetched_with_the_clients_provider(opened, receiver):
     assert [request.headers["Authorization"] for request in receiver.requests] == ["Bearer 1", "Bearer 2"]
 
 
+@pytest.mark.parametrize("kind", ["jwt", "oauth2", "missing.Provider"])
+def test_auth_that_an_older_client_lacks_is_refused_rather_than_left_out(opened, receiver, monkeypatch, kind):
+    for name in ("JwtTokenProvider", "OAuth2ClientCredentialsTokenProvider"):
+        monkeypatch.delattr(client_http, name, raising=False)
+    monkeypatch.setattr(client_http, "create_token_provider", lambda auth: TokenProvider({}))
+    auth = {"type": kind, "tokenEndpoint": receiver.url} | dict.fromkeys(("apiKey", "clientId", "clientSecret"), "x")
+    with pytest.raises(Unavailable, match="can be imported" if "." in kind else "upgrade openlineage-python"):
+        opened({"type": "http", "url": receiver.url, "auth": auth})
+
+
 def test_a_slow_receiver_gets_several_dags_at_once_and_each_in_order(opened, receiver):
     def event(dag, state):
         return {"run": {"runId": dag}, "job": {"namespace": "prod", "name": dag}, "eventType": state}
@@ -246,6 +257,25 @@ class Buffering(Transport):
         self.delivered += self.buffer
         self.buffer = None
         return True
+
+
+class Unclosable(Transport):
+    config_class = Config
+    delivered = []
+
+    def __init__(self, config):
+        pass
+
+    def emit(self, event):
+        self.delivered.append(event)
+
+
+def test_a_users_transport_needs_no_close_where_the_client_has_none(opened, monkeypatch):
+    monkeypatch.delattr(Transport, "close", raising=False)
+    transport = opened({"type": f"{__name__}.Unclosable"})
+    assert send_all(transport) is None
+    transport.close()
+    assert len(Unclosable.delivered) == len(EVENTS)
 
 
 class Tokens(TokenProvider):
