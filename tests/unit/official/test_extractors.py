@@ -130,7 +130,7 @@ def test_a_real_operators_methods_work_or_name_the_extra(database, monkeypatch):
         assert [(each.id.name[-8:], each.columns) for each in queried.outputs] == [("public.b", [Column("x", "int4")])]
     else:
         for lineage in (copied, queried):
-            assert "airflow-lineage-provider[compat]" in lineage.gaps[0].message
+            assert "pip install apache-airflow-providers-openlineage" in lineage.gaps[0].message
 
 
 def test_an_extractor_class_gets_each_phase_and_the_source_code_switch():
