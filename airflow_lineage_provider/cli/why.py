@@ -20,6 +20,7 @@ from airflow_lineage_provider.cli.answers import (
     styled,
 )
 from airflow_lineage_provider.cli.terminal import count, heading, moment, say
+from airflow_lineage_provider.cli.trail import gaps_warning
 from airflow_lineage_provider.model import DatasetId, Json
 from airflow_lineage_provider.store import Graph, loose
 from airflow_lineage_provider.store.questions.history import SchemaVersion, details_of
@@ -82,6 +83,11 @@ class _Report:
             say(("No task writes it now: the one that did has been deleted from its DAG.", "bold"))
         else:
             say(("No task is known to write it: it comes from outside, or its task reports no lineage.", "bold"))
+        if not found.cause and found.trail_ends:
+            ends = terminal.listing(sorted(self.names[key] for key in found.trail_ends))
+            say(f"The trail ends at {ends}, which no task is known to write.")
+        if not found.cause and found.jobs_with_gaps:
+            say(gaps_warning(found.jobs_with_gaps))
         others = [trouble for trouble in found.troubles if trouble is not found.cause]
         self._section("Also upstream", [_trouble_row(trouble) for trouble in others])
         self._section(
@@ -176,6 +182,8 @@ def _as_json(graph: Graph, found: Diagnosis, names: dict[int, DatasetId]) -> Jso
         "cause": trouble(found.cause) if found.cause else None,
         "troubles": [trouble(each) for each in found.troubles],
         "running": [job_json(each) | {"since": status.at} for each, status in found.running],
+        "trail_ends": [dataset(key) for key in found.trail_ends],
+        "jobs_with_gaps": [job_json(each) for each in found.jobs_with_gaps],
         "newer_sources": [dataset(key) | {"written": run.ended} for key, run in found.newer_inputs],
         "schema_changes": [
             {"dataset": dataset(key), "at": each.since, "added": each.added, "removed": each.removed}

@@ -92,6 +92,8 @@ def diagnosis(graph: Graph, dataset_id: int, airflow_url: str | None) -> shapes.
         for result in found.failed_checks
     ]
     notes += [(key, "Was written since, so it has newer data", run.ended) for key, run in found.newer_inputs]
+    if not found.cause:
+        notes += [(key, "No task is known to write it, so the trail ends here", None) for key in found.trail_ends]
     causes = [_cause(graph, trouble, airflow_url) for trouble in troubles]
     causes += [
         shapes.Cause(blocks=False, entity=named_job(job, "running"), summary="Started", time=iso(status.at), run=None)

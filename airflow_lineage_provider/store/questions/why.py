@@ -43,6 +43,9 @@ class Diagnosis(NamedTuple):
     """Its sources that were written after it was."""
     schema_changes: list[tuple[int, SchemaVersion]]
     failed_checks: list[CheckResult]
+    trail_ends: list[int]
+    """The datasets upstream that no task is known to write. Trouble behind them is not seen."""
+    jobs_with_gaps: list[Job]
     jobs_seen: int
     hidden_jobs: int
 
@@ -59,6 +62,7 @@ def why(graph: Graph, root: Node) -> Diagnosis:
     since = writes[1].ended if len(writes) > 1 else None
     dataset_ids = list(dict.fromkeys(node.dataset for node in upstream.nodes))
     changes = [(key, version) for key in dataset_ids for version in history.schema_versions(graph, key, since)[1:]]
+    has_origin = {link.start.dataset for link in upstream.links}
     return Diagnosis(
         dataset_id=root.dataset,
         dataset_ids=dataset_ids,
@@ -70,6 +74,8 @@ def why(graph: Graph, root: Node) -> Diagnosis:
         failed_checks=[
             result for key in dataset_ids for result in history.check_results(graph, key) if not result.check.success
         ],
+        trail_ends=[key for key in dataset_ids if key != root.dataset and key not in has_origin],
+        jobs_with_gaps=sorted(graph.jobs(graph.jobs_with_gaps()).values(), key=lambda job: job.name),
         jobs_seen=len(search.statuses),
         hidden_jobs=graph.count_hidden_jobs(dataset_ids, "upstream"),
     )

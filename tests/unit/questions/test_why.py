@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_lineage_provider.model import ChildRun, Failure, Lineage
+from airflow_lineage_provider.model import ChildRun, Failure, Gap, Lineage
 from airflow_lineage_provider.store.ids import id_of
 from airflow_lineage_provider.store.questions.why import stale_datasets
 from tests.unit.questions.shop import ORDERS_ERROR
@@ -167,3 +167,11 @@ def test_a_source_that_no_task_writes(store, ask):
     store.ingest(one_task("build", BUILD))
     answer = ask("why", f"{DB}/shop.raw", "--exit-code")
     assert (answer.status, "No task is known to write it" in answer.out) == (0, True)
+
+
+@sqlite_only
+def test_with_no_cause_it_says_where_it_cannot_see(store, ask):
+    store.ingest(DagRun("etl").task("load", moves(gaps=[Gap("Unknown.")])).task("build", BUILD).end())
+    assert "The trail ends at shop.raw, which no task" in (text := ask("why mart").out)
+    assert "lineage has gaps: etl.load." in text
+    assert ask("why mart --json").json["trail_ends"] == [name_of("raw")._asdict()]
