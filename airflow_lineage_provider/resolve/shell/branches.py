@@ -48,10 +48,12 @@ def attempt(shell: Shell, way: Way) -> Outcome:
         shell.state, ledger.written, ledger.parts, ledger.command = before
 
 
-def on_failure(shell: Shell, way: Way) -> None:
+def on_failure(shell: Shell, way: Way) -> Outcome:
     """A way that is taken only if some work fails. It is left out, and a gap says so if that loses anything."""
-    if datasets_in(attempt(shell, way).parts):
+    outcome = attempt(shell, way)
+    if datasets_in(outcome.parts):
         shell.ledger.gap(_UNDECIDED)
+    return outcome
 
 
 def fork(shell: Shell, ways: list[Way], stdout: list[Stream]) -> Status:

@@ -35,10 +35,10 @@ MAX_DEPTH = 100
 
 
 class Shell:
-    def __init__(self, script: ShellScript) -> None:
+    def __init__(self, script: ShellScript, passing: frozenset[str] = frozenset()) -> None:
         self._scratch_numbers = itertools.count()
         self.state = State(script.directory or self.new_scratch_path(), {**script.variables}, {*script.variables})
-        self.ledger = Ledger(script)
+        self.ledger = Ledger(script, passing)
         self.expand = Expander(lambda: self.state, self._substitute)
         self.has_data_in_variables = False
         self.doubtful_jumps = 0

@@ -21,10 +21,12 @@ from airflow_lineage_provider.model import (
     Lineage,
     combine,
 )
+from airflow_lineage_provider.resolve.shell.file_uses import FileUses, covers, is_within
 from airflow_lineage_provider.resolve.shell.state import MATCHED, SCRATCH, UNKNOWN, is_known
 
 UNKNOWN_NAME = "A name in this command depends on a value that is secret, unset, or computed as the task runs."
 _CODE_OR_SETTINGS = re.compile(r"/secrets?/|/\.[^/]*$|\.env$|\.sql$|(?i:password|token)[^/.]*(\.txt)?$")
+_LOG = re.compile(r"\.(log|pid|lock)$|^/var/log/")
 _MAX_SUBJECT_CHARACTERS = 500
 _MAX_TEXT_CHARACTERS = 1_000_000
 
@@ -43,6 +45,7 @@ class Stream:
     edges: tuple[ColumnEdge, ...] = ()
     dumped: tuple[tuple[DatasetId, str], ...] = ()
     """The tables of which it is a dump, each with its name inside its database."""
+    is_gone: bool = False
 
     def altered(self) -> Stream:
         """The same data, in a form that is no longer known."""
@@ -51,6 +54,7 @@ class Stream:
 
 NOTHING = Stream(text="")
 OPAQUE = Stream(is_opaque=True)
+_GONE = Stream(is_gone=True)
 
 
 def joined(streams: Iterable[Stream]) -> Stream:
@@ -65,13 +69,16 @@ def joined(streams: Iterable[Stream]) -> Stream:
 
 
 class Ledger:
-    """Locations are absolute paths or URIs."""
+    """Locations are absolute paths or URIs. Those in `passing` are treated like temporary files."""
 
-    def __init__(self, script: ShellScript) -> None:
+    def __init__(self, script: ShellScript, passing: frozenset[str]) -> None:
         self.parts: list[Lineage] = []
         self.written: dict[str, Stream] = {}
         self.folders = {"/", "/tmp", *script.folders}
         self.command = ""
+        self.gone_at_exit: set[str] = set()
+        self._passing = passing
+        self._uses = FileUses()
         self._texts = script.files
         self._numbers: dict[str, int] = {}
         self._code: set[DatasetId] = set()
@@ -127,8 +134,9 @@ class Ledger:
     def read(self, location: str) -> Stream:
         if location.startswith(("/dev/", "/proc/")):
             return NOTHING if location == "/dev/null" else Stream()
-        if SCRATCH in location:
+        if self._is_scratch(location):
             return self.written.get(location) or self._scratch_files(location)
+        self._uses.note_read(location)
         if not (source := self.name(location)):
             return self.written.get(location, Stream())
         self.parts.append(Lineage(inputs=[Dataset(source, "FILE")]))
@@ -138,10 +146,12 @@ class Ledger:
     def write(self, location: str, stream: Stream, appends: bool = False) -> None:
         if location.startswith("/dev/"):
             return
-        before = self.written.get(location, NOTHING if SCRATCH in location else Stream(text=self.text_of(location)))
+        is_scratch = self._is_scratch(location)
+        self._uses.note_write(location, replaces=not appends or self.written.get(location) == _GONE)
+        before = self.written.get(location, NOTHING if is_scratch else Stream(text=self.text_of(location)))
         self.written[location] = joined([before, stream]) if appends else stream
-        is_log = location.endswith(".log") and (not stream.sources or stream.query is not None)
-        if SCRATCH not in location and not is_log and (target := self.name(location)):
+        is_log = _LOG.search(location) and (not stream.sources or stream.query is not None)
+        if not is_scratch and not is_log and (target := self.name(location)):
             whole = stream if not appends else replace(stream, columns=())
             self.deliver(whole, Dataset(target, "FILE", list(whole.columns)))
 
@@ -164,25 +174,42 @@ class Ledger:
             self._removed.add(target)
             self.parts.append(Lineage(outputs=[Dataset(target, "FILE", lifecycle=lifecycle)], flows=[Flow((), target)]))
 
+    def unlink(self, location: str) -> None:
+        """Delete a local file, those that match a pattern, or a folder with all in it."""
+        # A name that `find` picks or that holds a date may be an older file's, as when old exports are cleared.
+        is_certain = is_known(location.replace(UNKNOWN, "") if is_within(location, "/tmp") else location)
+        if location.startswith("/") and is_certain:
+            for path in [location, *(path for path in self.written if covers(location, path))]:
+                if self._is_scratch(path):
+                    self.written.pop(path, None)
+                else:
+                    self.written[path] = _GONE
+
+    def passing_files(self) -> frozenset[str]:
+        return self._uses.passing(gone_files(self.written), self.gone_at_exit)
+
     def lineage(self) -> Lineage:
         whole = without(combine(self.parts), self._code)
+        # Counting or checking what the script itself wrote does not make that an input.
+        made = {dataset_id(path) for path in self._uses.read_back() if is_known(path) and path.startswith("/")}
+        only_checked = made - {source for flow in whole.flows for source in flow.sources}
+        whole.inputs = [dataset for dataset in whole.inputs if dataset.id not in only_checked]
         fed = {flow.target for flow in whole.flows if flow.sources}
         whole.flows = [flow for flow in whole.flows if flow.sources or flow.sql or flow.target not in fed]
         whole.steps = len(self._numbers)
         return whole
 
+    def _is_scratch(self, location: str) -> bool:
+        return SCRATCH in location or any(is_within(location, place) for place in self._passing)
+
     def _scratch_files(self, location: str) -> Stream:
         """A folder or a pattern holds all that was written into it, and a file what was unpacked around it."""
-        pattern = location.replace(MATCHED, "*")
-        found = [
-            stream
-            for path, stream in self.written.items()
-            if path.startswith(location + "/")
-            or location.startswith(path + "/")
-            or fnmatch.fnmatchcase(path, pattern)
-            or fnmatch.fnmatchcase(location, path.replace(MATCHED, "*"))
-        ]
+        found = [stream for path, stream in self.written.items() if covers(location, path) or covers(path, location)]
         return replace(joined(found), text=UNKNOWN) if found else OPAQUE
+
+
+def gone_files(written: dict[str, Stream]) -> set[str]:
+    return {path for path, stream in written.items() if stream.is_gone}
 
 
 def datasets_in(parts: list[Lineage]) -> set[DatasetId]:

@@ -52,11 +52,6 @@ def parse(text: str) -> Node:
     return _Parser(text).script()
 
 
-def parse_template(text: str) -> Word:
-    """Read text in which only expansions are special, as in a here-document."""
-    return _Parser(text).interpolated()
-
-
 class _Parser(WordParser):
     def __init__(self, text: str, depth: int = 0) -> None:
         super().__init__(text, depth)

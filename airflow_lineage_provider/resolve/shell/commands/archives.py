@@ -31,6 +31,9 @@ def compressor(suffix: str) -> Handler:
             renamed = re.sub(r"\.tgz$", ".tar", source).removesuffix(ending) if expands else source + ending
             target = source if arguments.has("-r") else renamed
             call.write(arguments.value("-o") or ("-" if to_stdout or source == "-" else target), stream)
+            keeps = arguments.has("-k --keep") or (suffix == ".zst" and not arguments.has("--rm"))
+            if not (keeps or to_stdout or source in ("-", target)):
+                call.ledger.unlink(call.locate(source))
 
     return run
 

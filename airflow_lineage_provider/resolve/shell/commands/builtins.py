@@ -9,6 +9,7 @@ from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.arithmetic import calculate
 from airflow_lineage_provider.resolve.shell.branches import on_failure
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.ledger import gone_files
 from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Jump, Status, is_known
 
 
@@ -147,7 +148,9 @@ def _evaluate(call: Call) -> Status:
 
 def _trap(call: Call) -> Status:
     if call.words[1:] and call.words[0] != "-":
-        on_failure(call.shell, lambda stdout: call.shell.run_text(call.words[0], call.stdin, stdout))
+        outcome = on_failure(call.shell, lambda stdout: call.shell.run_text(call.words[0], call.stdin, stdout))
+        if {"EXIT", "0"} & {word.upper() for word in call.words[1:]}:
+            call.ledger.gone_at_exit |= gone_files(outcome.written) - gone_files(call.ledger.written)
     return Status.SUCCESS
 
 

@@ -31,6 +31,8 @@ def _operate(call: Call, action: str, paths: list[str], is_recursive: bool, is_f
         copy(call, paths, whole_folders=True)
     elif action in ("cp", "mv"):
         copy(call, paths, whole_folders=is_recursive and call.name == "aws")
+        for path in paths[:-1] if action == "mv" and not is_filtered else ():
+            call.ledger.unlink(call.locate(path))
     elif action == "cat":
         call.stdout.append(call.read_all(paths))
     elif action == "rm":

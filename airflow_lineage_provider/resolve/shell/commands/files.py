@@ -48,6 +48,9 @@ def _copy_or_move(call: Call) -> None:
         return
     folder = [f"{each}/" for each in arguments.values("-t --target-directory")]
     copy(call, arguments.operands + folder, whole_folders=arguments.has("-T"))
+    if call.name == "mv":
+        for source in (arguments.operands + folder)[:-1]:
+            call.ledger.unlink(call.locate(source))
 
 
 def _remote_copy(call: Call) -> None:

@@ -59,6 +59,8 @@ def prefix(valued: str = "", skipped: int = 0, only: str = "") -> Handler:
             call.print(UNKNOWN)
             return Status.OPEN
         with call.shell.apart():
+            if call.name == "sudo" and not arguments.has("-E --preserve-env"):  # sudoers says which variables stay
+                call.state.variables |= dict.fromkeys(call.state.exported & call.state.variables.keys(), UNKNOWN)
             while words and "=" in words[0]:
                 name, _, call.state.variables[name] = words.pop(0).partition("=")
                 call.state.exported.add(name)

@@ -160,6 +160,7 @@ class PsqlScript:
         if name == "gset":
             # It sets one variable for each column of its result.
             self.variables[UNKNOWN] = UNKNOWN
+            self.call.shell.has_data_in_variables = True
             names = re.findall(r"\w+", statement)
             self.variables |= {name: UNKNOWN for name in self.variables if name in names}
         elif name == "gexec":

@@ -73,6 +73,9 @@ class Session:
         printed = Dataset(DatasetId("file", self.sink(output).strip("'")))
         found = resolve_sql(SqlScript(self._statements, self._named_database(), result_target=printed))
         found = self._without_unknowns(found)
+        if self.call.shell.has_data_in_variables:
+            # Values that were read earlier may come from any input: their sources are unknown, which is not none.
+            found.flows = [flow for flow in found.flows if flow.sources or not _has_unknown_values(flow.sql or "")]
         found.sql = [self._original(text) for text in found.sql]
         found.flows = [flow._replace(sql=flow.sql and self._original(flow.sql)) for flow in found.flows]
         stand_ins = {each: int(match[1]) for each in datasets_in([found]) if (match := _STAND_IN.search(each.name))}
@@ -166,6 +169,10 @@ def is_query(statement: str) -> bool:
 def identifiers(text: str) -> list[str]:
     """The names in a dotted name or a list, as PostgreSQL stores them."""
     return [quoted or bare.lower() for quoted, bare in re.findall(r'"([^"]+)"|([^.,"\s]+)', text)]
+
+
+def _has_unknown_values(statement: str) -> bool:
+    return _UNKNOWN_WORD in statement and not re.match(r"(?i)delete|truncate|drop", statement)
 
 
 def _spelled(text: str) -> str:
