@@ -149,6 +149,8 @@ def sp_rename(cursor: Cursor, session: Session) -> None:
 
 
 def _alter_schema(cursor: Cursor, session: Session) -> None:
+    if cursor.holds("SWAP"):
+        session.gap("The statement swaps two schemas, whose tables the text does not show.")
     """Tables that were built in one schema go live when it is renamed or swapped."""
     cursor.take("IF", "EXISTS")
     name = cursor.name()

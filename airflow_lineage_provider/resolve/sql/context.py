@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import PurePosixPath
+
 from airflow_lineage_provider.resolve.sql import variables
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, words
-from airflow_lineage_provider.resolve.sql.lexer import tokenize
+from airflow_lineage_provider.resolve.sql.lexer import made, tokenize
 from airflow_lineage_provider.resolve.sql.session import Session
 
 _NOT_PLACES = words("WAREHOUSE ROLE SECONDARY")
@@ -63,6 +65,22 @@ def reset(cursor: Cursor, session: Session) -> None:
         session.search_path, session.path_after_commit = list(session.script.database.search_path), None
 
 
+def roll_back(cursor: Cursor, session: Session) -> None:
+    """One in a branch or an error handler is not the way that the script is meant to go."""
+    has_written = any(table.writes and table.id for table in session.tables)
+    if has_written and not (session.in_branch or session.in_block):
+        session.gap("The script rolls back, which is not followed: some of its writes may not have lasted.")
+    end_transaction(cursor, session)
+
+
+def attach(cursor: Cursor, session: Session) -> None:
+    """SQLite and DuckDB reach another file or server under an alias, which is no part of its tables' names."""
+    cursor.take_any(("OR", "REPLACE", "DATABASE", "IF", "NOT", "EXISTS"))
+    place = cursor.string() or ""
+    alias = cursor.identifier().text if cursor.seek("AS") else PurePosixPath(place).stem
+    session.attached.add(alias.lower())
+
+
 def end_transaction(cursor: Cursor, session: Session) -> None:
     if session.path_after_commit is not None and not cursor.holds("TO"):
         session.search_path, session.path_after_commit = session.path_after_commit, None
@@ -90,6 +108,16 @@ def use(cursor: Cursor, session: Session) -> None:
         session.database, session.search_path = parts[0], _default_path(session)
     else:
         session.search_path = parts
+
+
+def enter_created(level: str, cursor: Cursor, session: Session) -> None:
+    """In Snowflake, a new schema or database becomes the current one."""
+    if_missing = cursor.take("IF", "NOT", "EXISTS")
+    database, path = session.database, session.search_path
+    use(Cursor(made(level) + cursor.rest().tokens, cursor.dialect), session)
+    if if_missing:  # Whether it was made, and so where the session is now, is not known.
+        session.search_path = path if (session.database, session.search_path) == (database, path) else []
+        session.database = database if session.database == database else None
 
 
 def _default_path(session: Session) -> list[str]:

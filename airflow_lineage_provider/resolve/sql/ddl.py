@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from airflow_lineage_provider.model import Column, DatasetKind
-from airflow_lineage_provider.resolve.sql import filling, locations, parsing
+from airflow_lineage_provider.resolve.sql import context, filling, locations, parsing
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.definitions import read_columns
 from airflow_lineage_provider.resolve.sql.dialects import Word, words
@@ -22,6 +22,7 @@ def create(cursor: Cursor, session: Session) -> None:
     head = read_head(cursor)
     kind = read_kind(head, cursor)
     if kind is None:
+        _create_other(cursor, session)
         return
     if_missing = cursor.take("IF", "NOT", "EXISTS")
     name = cursor.name()
@@ -56,6 +57,17 @@ def create(cursor: Cursor, session: Session) -> None:
     if table.id and (model := options.liked or liked):  # It gives no rows, but the statement needs it.
         session.read(model)
     _declare(table, declared, options, "EXTERNAL" in head or not (declared or liked), session)
+
+
+def _create_other(cursor: Cursor, session: Session) -> None:
+    level = cursor.next().word
+    if level == "MODEL" and cursor.holds("AS"):
+        session.gap("The statement trains a model, which is not followed.")
+    elif level in ("SCHEMA", "DATABASE"):
+        if cursor.holds("CLONE"):
+            session.gap(f"The statement clones a whole {level.lower()}, whose tables the text does not show.")
+        if session.dialect.name == "snowflake":
+            context.enter_created(level, cursor, session)
 
 
 def _declare(

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from airflow_lineage_provider.model import EdgeKind
-from airflow_lineage_provider.resolve.sql import projections, queries
+from airflow_lineage_provider.resolve.sql import correlation, projections, queries
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
@@ -96,7 +96,8 @@ def _column(node: exp.Column, scope: Scope) -> Node:
     if isinstance(node.this, exp.Parameter):
         source = scope.source(name_of(node)[:-1]) if node.table else None
         return _by_number(node.this.name, [source] if source else scope.sources) or CONSTANT
-    return scope.column(name_of(node), may_be_row=not node.table and _may_be_row(node, scope)).node
+    may_be_row = not node.table and _may_be_row(node, scope)
+    return scope.column(name_of(node), may_be_row, lambda: correlation.owner(node, scope)).node
 
 
 def _may_be_row(node: exp.Column, scope: Scope) -> bool:
@@ -164,6 +165,14 @@ def _exists(node: exp.Exists, scope: Scope) -> Node | None:
 
 def _struct(node: exp.Struct, scope: Scope) -> Node:
     return record_of(Relation([item for each in node.expressions for item in projections.project(each, scope)]))
+
+
+def _named_struct(node: exp.Anonymous, scope: Scope) -> Node | None:
+    """Early releases of sqlglot 30 take it for any other function."""
+    pairs = list(zip(node.expressions[::2], node.expressions[1::2], strict=False))
+    if function_name(node) != "namedstruct" or not all(name.is_string for name, _ in pairs):
+        return None
+    return record_of(Relation([scope.field(word_of(name), value(each, scope)) for name, each in pairs]))
 
 
 def _lambda(node: Expr, scope: Scope) -> Node:
@@ -242,6 +251,7 @@ _RESOLVERS: dict[type, Callable[[Any, Scope], Node | None]] = {
     exp.Values: _subquery,
     exp.Exists: _exists,
     exp.Struct: _struct,
+    exp.Anonymous: _named_struct,
     exp.Lambda: _lambda,
     exp.Comprehension: _lambda,
     exp.Star: _star_argument,

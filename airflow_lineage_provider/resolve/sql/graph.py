@@ -123,10 +123,12 @@ def ask(wildcards: list[Wildcard], name: str, key: str) -> Field | None:
         return None
     if len(candidates) == 1 or all(each.owner == SYSTEM_TABLE for each in candidates):
         return Field(name, key, candidates[0].lookup(name, key))
-    owners = list(dict.fromkeys(each.owner for each in candidates))
-    if len(owners) > 5:
-        owners[4:] = [f"{len(owners) - 4} more"]
-    return Field(name, key, Doubt(f"Without a catalog, column {name} may belong to {' or '.join(owners)}."))
+    return Field(name, key, ambiguous(name, list(dict.fromkeys(each.owner for each in candidates))))
+
+
+def ambiguous(column: str, owners: list[str]) -> Doubt:
+    named = [*owners[:4], f"{len(owners) - 4} more"] if len(owners) > 5 else owners
+    return Doubt(f"Without a catalog, column {column} may belong to {' or '.join(named)}.")
 
 
 def compose(outer: EdgeKind, inner: EdgeKind) -> EdgeKind:

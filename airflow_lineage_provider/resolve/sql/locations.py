@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -10,9 +11,11 @@ from airflow_lineage_provider.dataset_names import dataset_id
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.resolve.sql.cursor import parse_name
-from airflow_lineage_provider.resolve.sql.dialects import is_unknown
-from airflow_lineage_provider.resolve.sql.session import Session
+from airflow_lineage_provider.resolve.sql.dialects import Name, is_unknown
 from airflow_lineage_provider.resolve.sql.tables import Table
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.resolve.sql.session import Session
 
 _FORMATS = frozenset({"parquet", "csv", "json", "orc", "avro", "delta", "text", "binaryfile"})
 _FILE_NAME = re.compile(r".*(?:/.*|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx)(?:\.gz|\.zst)?)", re.IGNORECASE)
@@ -31,14 +34,18 @@ def file_table(location: str, session: Session, is_local: bool = False) -> Table
         return Table((None, None, "a file"), None, session.dialect.columns, kind="FILE")
 
 
+def table_at_path(name: Name, session: Session) -> Table | None:
+    """Spark's ``delta.`s3://bucket/orders` ``, which stands wherever a table's name can."""
+    is_path = len(name) == 2 and name[0].text.lower() in _FORMATS and "/" in name[1].text
+    return file_table(name[1].text, session) if is_path and session.dialect.name in ("spark", "databricks") else None
+
+
 def queried_file(node: exp.Table, session: Session) -> Table | None:
     """The file that a FROM item names, as in `FROM @stage`, `FROM 'a.csv'` and `FROM read_csv('a.csv')`."""
     inner, dialect = node.this, session.dialect.name
     if inner is None:
         return None
     if dialect == "snowflake" and isinstance(inner, exp.Var | exp.Literal) and inner.name.startswith("@"):
-        return file_table(inner.name, session)
-    if dialect in ("spark", "databricks") and node.db.lower() in _FORMATS and "/" in inner.name:
         return file_table(inner.name, session)
     if dialect == "duckdb" and isinstance(inner, exp.Identifier) and inner.quoted and _FILE_NAME.fullmatch(inner.name):
         return file_table(inner.name, session)

@@ -41,6 +41,9 @@ def project(node: Expr, scope: Scope) -> list[Item]:
         return _generated(node, scope)
     if isinstance(node, exp.Columns):
         return _matching_columns(node.this, scope)
+    if isinstance(node, exp.ILike) and (star := _star_of(node.this)):  # as sqlglot read `* ILIKE` before 30.12
+        star.set("ilike", node.expression)
+        node = node.this
     if _star_of(node):
         return expand_star(node, scope)
     value, word = expressions.value(node, scope), _implicit_name(node, scope)

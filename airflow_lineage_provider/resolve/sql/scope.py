@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -16,6 +17,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     Node,
     Read,
     Relation,
+    ambiguous,
     ask,
     derive,
     member,
@@ -28,6 +30,10 @@ if TYPE_CHECKING:
     Expr = exp.Expr
 else:
     Expr = exp.Expression  # Before sqlglot 30 there is no Expr, and every node is an Expression.
+
+
+Owner = Literal["inner", "outer", "either"]
+"""Whose an unqualified column in a subquery is, if the columns of the subquery's tables are unknown."""
 
 
 class Source(NamedTuple):
@@ -121,7 +127,7 @@ class Scope:
             scope = scope.parent
         return None
 
-    def column(self, name: Name, may_be_row: bool = False) -> Field:
+    def column(self, name: Name, may_be_row: bool = False, owner: Callable[[], Owner] = lambda: "inner") -> Field:
         """Resolve `column`, `table.column` and their longer forms, which may end in a struct's fields."""
         found, used = None, 1
         for length in range(min(len(name) - 1, 3), 0, -1):
@@ -129,17 +135,12 @@ class Scope:
                 found, used = self._qualified_column(source, name[length]), length + 1
                 break
         if found is None:
-            found = self._unqualified_column(name, may_be_row)
+            found = self._unqualified_column(name, may_be_row, owner)
         self.trace.mentions.append(found.node)
         for word in name[used:]:
             part = self.field(word, CONSTANT)
             found = part._replace(node=member(found.node, part.name or "", part.key or ""))
         return found
-
-    def own_column(self, name: str, key: str, sources: list[Source] | None = None) -> Field | None:
-        """A column of this level's FROM clause."""
-        sources = self.sources if sources is None else sources
-        return self._known_column(key, sources) or self._unknown_column(name, key, sources)
 
     def _qualified_column(self, source: Source, word: Word) -> Field:
         name = self.dialect.columns.spell(*word)
@@ -158,7 +159,7 @@ class Scope:
             return Field(name, key, Read(source.table, source.table.id, name, None))
         return Field(name, key, Doubt(f"Column {name} was not found in {'.'.join(source.qualifier)}."))
 
-    def _unqualified_column(self, whole_name: Name, may_be_row: bool) -> Field:
+    def _unqualified_column(self, whole_name: Name, may_be_row: bool, owner: Callable[[], Owner]) -> Field:
         word, dialect = whole_name[0], self.dialect
         name = dialect.columns.spell(*word)
         key, scopes = dialect.columns.key(name), self.chain()
@@ -179,7 +180,7 @@ class Scope:
                 # A column is often named like its table, and wins over the row.
                 if may_be_row or relation.fallback or not any(each.relation.wildcards for each in scope.sources):
                     return Field(name, key, relation.fallback or record_of(relation))
-            if not (variable or is_built_in) and (found := scope._unknown_column(name, key, scope.sources)):
+            if not (variable or is_built_in) and (found := scope._guessed_column(name, key, owner, scope is self)):
                 return found
         if variable or is_built_in:
             return Field(name, key, variable or CONSTANT)
@@ -208,6 +209,31 @@ class Scope:
             proven = [source for source in sources if source.qualifier and source.qualifier[-1] in owners]
             sources = proven if len(proven) == 1 else sources
         return ask([wildcard for source in sources for wildcard in source.relation.wildcards], name, key)
+
+    def _guessed_column(self, name: str, key: str, owner: Callable[[], Owner], is_named_here: bool) -> Field | None:
+        """A column of this level's unknown tables, unless a query around it has as good a claim."""
+        found = self._unknown_column(name, key, self.sources)
+        rivals = self._outer_candidates(key) if found and is_named_here else []
+        side = owner() if rivals and not self._is_qualified_here(key) else "inner"
+        if side == "either":
+            own = [wildcard.owner for source in self.sources for wildcard in source.relation.wildcards]
+            if len(owners := list(dict.fromkeys(own + rivals))) > 1:
+                return Field(name, key, ambiguous(name, owners))
+        return None if side == "outer" else found
+
+    def _outer_candidates(self, key: str) -> list[str]:
+        """The tables of the queries around this one that have, or may have, such a column."""
+        names = []
+        for source in [source for scope in self.chain()[1:] for source in scope.sources]:
+            if key in source.relation.fields:
+                names.append(source.table.label if source.table else ".".join(source.qualifier) or "a subquery")
+            else:
+                names += [wildcard.owner for wildcard in source.relation.wildcards]
+        return names
+
+    def _is_qualified_here(self, key: str) -> bool:
+        owners = self._qualified_names().get(key, ())
+        return any(source.qualifier[-1] in owners for source in self.sources if source.qualifier)
 
     def _qualified_names(self) -> dict[str, set[str]]:
         if self._qualified is None:

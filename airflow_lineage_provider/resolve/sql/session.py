@@ -15,6 +15,7 @@ from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, UNKNOWN, Di
 from airflow_lineage_provider.resolve.sql.graph import CONSTANT, SYSTEM_TABLE, Item, Node, Read, Relation
 from airflow_lineage_provider.resolve.sql.lexer import Token
 from airflow_lineage_provider.resolve.sql.limits import MAX_CPU_SECONDS, Unreadable
+from airflow_lineage_provider.resolve.sql.locations import table_at_path
 from airflow_lineage_provider.resolve.sql.tables import Path, Statement, Table, Write
 
 _TEMPORARY_SCHEMAS = {
@@ -43,6 +44,8 @@ class Session:
         """In procedural code, where `SELECT INTO` sets variables."""
         self.in_branch = False
         """The statement may not run, so what it would replace still counts."""
+        self.attached: set[str] = set()
+        """The aliases of other databases, in lower case."""
         self.prepared: dict[str, list[Token]] = {}
         self.variables: dict[str, Node] = {}
         self.constants: dict[str, str] = {}
@@ -90,6 +93,8 @@ class Session:
 
     def find(self, name: Name, if_exists: bool = False) -> Table:
         """The table that a name means now. One that nothing is known of is taken to exist."""
+        if file := table_at_path(name, self):
+            return file
         parts = self.spell(name)
         is_temporary = self._is_temporary(parts)
         may_be_temporary = is_temporary or len(parts) == 1 or self.dialect.name in _TEMPORARY_IN_SCHEMAS
@@ -117,6 +122,8 @@ class Session:
         return self.add(paths[0])
 
     def create(self, name: Name, kind: DatasetKind, temporary: bool = False, if_missing: bool = False) -> Table:
+        if file := table_at_path(name, self):
+            return file
         parts = self.spell(name)
         if temporary or self._is_temporary(parts):
             earlier = self._temporary.get(self.catalog.key(self._temporary_path(parts)))
@@ -247,6 +254,8 @@ class Session:
 
     def _is_system(self, parts: list[str]) -> bool:
         name = parts[-1].lower()
+        if "$" in name and self.dialect.name in ("trino", "presto", "athena"):  # "orders$snapshots"
+            return True
         if len(parts) > 1:
             is_system_name = self.dialect.name in ("sqlite", "bigquery") and name.startswith(
                 self.dialect.system_prefixes
@@ -277,6 +286,8 @@ class Session:
         written = ".".join(part for part in path if part)
         if is_unknown(written):
             self.gap(f"The table name {written} holds a variable or a masked part.")
+        elif not self.attached.isdisjoint(part.lower() for part in (database, schema) if part):
+            self.gap(f"Table {name} is in an attached database, which is not followed.")
         elif not schema:
             self.gap(f"Table {name} cannot be named, because the default schema is unknown.")
         elif not database and self.dialect.needs_database:

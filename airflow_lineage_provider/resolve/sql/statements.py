@@ -19,7 +19,7 @@ from airflow_lineage_provider.resolve.sql.tables import Statement
 
 _QUERIES = words("SELECT WITH VALUES TABLE FROM ( INSERT UPDATE DELETE MERGE REPLACE UPSERT PIVOT UNPIVOT")
 _WITHOUT_LINEAGE = words(
-    "ABORT ANALYSE ANALYZE ATTACH BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMPUTE DBCC DEALLOCATE DEFINE "
+    "ABORT ANALYSE ANALYZE BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMPUTE DBCC DEALLOCATE DEFINE "
     "DENY DESC DESCRIBE DETACH DISCARD FLUSH FSCK GET GOTO GRANT INSTALL INVALIDATE ITERATE KILL LEAVE LIST LISTEN "
     "LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PROMPT PURGE QUIT RAISE RAISERROR REASSIGN REINDEX RELEASE "
     "REM REMARK REMOVE REORG REPAIR RESIGNAL REVOKE RM SAVE SAVEPOINT SECURITY SHOW SIGNAL SPOOL START SUMMARIZE "
@@ -190,6 +190,7 @@ def _client_command(line: str, session: Session) -> None:
 
 _HANDLERS: dict[str, Callable[[Cursor, Session], None]] = {
     "ALTER": alter.alter,
+    "ATTACH": context.attach,
     "BULK": transfers.bulk_insert,
     "CACHE": _cache,
     "CALL": _call,
@@ -211,7 +212,7 @@ _HANDLERS: dict[str, Callable[[Cursor, Session], None]] = {
     "REFRESH": views.refresh,
     "RENAME": alter.rename,
     "RESET": context.reset,
-    "ROLLBACK": context.end_transaction,
+    "ROLLBACK": context.roll_back,
     "SET": context.set_option,
     "TRUNCATE": ddl.truncate,
     "UNLOAD": transfers.unload,

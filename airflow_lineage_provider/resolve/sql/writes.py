@@ -201,7 +201,7 @@ class _Change:
         dynamic = [word_of(key) for key in keys if isinstance(key, exp.Column)]
         if self.scope.dialect.name in ("mysql", "oracle"):  # There, PARTITION names partitions.
             dynamic = []
-        if table.kind == "FILE":
+        if isinstance(node.this, exp.Directory):
             items = [item for item in result.items if not isinstance(item, Field) or item.name]
         elif node.args.get("by_name"):
             items = by_name(table, result)

@@ -152,3 +152,83 @@ INSERT OVERWRITE TABLE lake.tally (n) SELECT n FROM lake.${hiveconf:src}_v2
 -- reads: t
 -- gap: taken to be the first table's
 UPDATE t JOIN a ON a.id = t.id SET p = a.x
+
+-- case: a bare column beside a subquery's aggregate is the outer query's
+-- expect: t.p <- b.z, t.q
+UPDATE t SET p = (SELECT sum(z) * q FROM b WHERE b.id = t.id)
+
+-- case: ordered sets and unknown aggregates hold the subquery's own columns
+-- expect: n.v <- b.z, b.w; n.u <- b.z, b.w
+-- reads: a
+CREATE TABLE n AS SELECT (SELECT max(z) - mode() WITHIN GROUP (ORDER BY w) FROM b) v, (SELECT max(z) - mine(b.w) FROM b) u FROM a
+
+-- case: bare columns that meet in a lateral subquery are not guessed
+-- reads: a, b
+-- writes: n
+-- gap: column x may belong to db.s.b or db.s.a
+-- gap: column z may belong to db.s.b or db.s.a
+CREATE TABLE n AS SELECT l.v FROM a, LATERAL (SELECT x * z AS v FROM b LIMIT 1) l
+
+-- case: a bare column that is compared with a subquery's own may be the outer query's
+-- typed: n.v <- b.z AGGREGATION; n.v <- b.id FILTER
+-- reads: a
+-- gap: column b_id may belong to db.s.b or db.s.a
+CREATE TABLE n AS SELECT (SELECT max(z) FROM b WHERE b.id = b_id) AS v FROM a
+
+-- case: a bare column that is compared with the outer query's, or stands alone, is the subquery's
+-- typed: n.v <- b.z IDENTITY; n.v <- b.a_id FILTER; n.v <- a.id FILTER; n.v <- b.w FILTER
+CREATE TABLE n AS SELECT (SELECT z FROM b WHERE a_id = a.id AND w > 0) AS v FROM a
+
+-- case: a rollback of writes is a gap
+-- expect: t.p <- a.x
+-- gap: rolls back
+ROLLBACK; BEGIN; INSERT INTO t (p) SELECT x FROM a; ROLLBACK
+
+-- case: an attached server's tables are not the file's
+-- dialect: duckdb
+-- writes: n
+-- gap: attached database
+ATTACH 'host=h dbname=d' AS pg (TYPE postgres); CREATE TABLE n AS SELECT x FROM pg.public.a
+
+-- case: an attached file's tables are not this file's
+-- dialect: sqlite
+-- writes: t
+-- gap: attached database
+ATTACH DATABASE '/data/other.db' AS Other; INSERT INTO t (p) SELECT x FROM other.a
+
+-- case: Snowflake enters the schema or the database that it creates
+-- dialect: snowflake
+-- expect: z.n.x <- a.x; other.public.m.x <- a.x
+CREATE SCHEMA z; CREATE TABLE n AS SELECT x FROM s.a; CREATE DATABASE other; CREATE TABLE m AS SELECT x FROM db.s.a
+
+-- case: after a schema that Snowflake may have created, only qualified names are known
+-- dialect: snowflake
+-- expect: n.x <- a.x; z.n.x <- a.x
+-- gap: default schema is unknown
+CREATE SCHEMA IF NOT EXISTS s; CREATE TABLE n AS SELECT x FROM a;
+CREATE SCHEMA IF NOT EXISTS z; CREATE TABLE z.n AS SELECT x FROM s.a; TRUNCATE TABLE t
+
+-- case: whole schemas that are cloned or swapped are gaps
+-- dialect: snowflake
+-- gap: clones a whole schema
+-- gap: swaps two schemas
+CREATE OR REPLACE SCHEMA z CLONE s; ALTER SCHEMA z SWAP WITH s
+
+-- case: a model's training is a gap
+-- dialect: bigquery
+-- gap: trains a model
+CREATE OR REPLACE MODEL d.m OPTIONS (model_type = 'linear_reg') AS SELECT x FROM d.a
+
+-- case: a path is a file wherever it stands for a table
+-- dialect: databricks
+-- spelling: exact
+-- expect: s3://lake/Made.x <- a.x; s3://lake/Filled.p <- s3://lake/Made.x
+-- writes: s3://lake/Old
+CREATE TABLE delta.`s3://lake/Made` AS SELECT x FROM a;
+INSERT INTO delta.`s3://lake/Filled` (p) SELECT x FROM delta.`s3://lake/Made`;
+TRUNCATE TABLE delta.`s3://lake/Old`
+
+-- case: Trino's metadata tables are no datasets
+-- dialect: trino
+-- writes: t
+INSERT INTO t (p) SELECT snapshot_id FROM "a$snapshots"
