@@ -19,6 +19,7 @@ DEFAULT_PORTS = {
     "hive": 10000,
     "kafka": 9092,
 }
+FILE_SYSTEMS = {"file", "s3", "gs", "abfs", "abfss", "wasb", "wasbs", "hdfs", "dbfs", "oss", "ftp", "sftp", "smb"}
 NAMED_ASSETS = "airflow-asset"
 """The namespace of an Airflow asset that has a name and no URI."""
 REDSHIFT_HOST = r"([^.]+)\.[^.]+\.([^.]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"

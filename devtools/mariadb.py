@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from typing import Any
 import pymysql
 from pymysql.constants import CLIENT
 
-from devtools.processes import free_port, running
+from devtools.processes import find_program, free_port, running
 
 _numbers = itertools.count(1)
 
@@ -52,10 +51,6 @@ class MariaDB:
         name = f"test_{next(_numbers)}"
         self.execute(f"CREATE DATABASE {name}")
         return MariaDB(self.port, name)
-
-
-def find_program(name: str) -> str | None:
-    return shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/usr/libexec"]))
 
 
 @contextlib.contextmanager

@@ -21,7 +21,13 @@ T = TypeVar("T")
 
 def find_program(name: str) -> Path | None:
     """On PATH, where the usual packages put it, or where `devtools.setup` did."""
-    usual = ("usr/sbin", "usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
+    usual = (
+        "usr/sbin",
+        "usr/libexec",
+        "usr/lib/postgresql/*/bin",
+        "usr/pgsql-*/bin",
+        "opt/homebrew/opt/postgresql*/bin",
+    )
     folders = [str(folder) for pattern in usual for folder in sorted(Path("/").glob(pattern), reverse=True)]
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *folders, str(VENVS / "servers" / "bin")]))
     return Path(found) if found else None

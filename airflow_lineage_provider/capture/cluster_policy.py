@@ -8,7 +8,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from airflow.policies import hookimpl
+import pluggy
+
+hookimpl = pluggy.HookimplMarker("airflow.policy")
 
 
 @hookimpl

@@ -8,8 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from airflow_lineage_provider.capture.credentials import lookup_connection
-from airflow_lineage_provider.cli.terminal import say
-from airflow_lineage_provider.cli.terminal import span as _span
+from airflow_lineage_provider.cli.terminal import say, span
 from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.outbox import Outbox, names_in
 from airflow_lineage_provider.errors import LineageError
@@ -91,7 +90,7 @@ def _show(status: admin.OutboxStatus) -> None:
     rows = [
         ("folder", status.path),
         ("sender", f"process {status.sender_pid}" if status.sender_pid else "none runs"),
-        ("waiting", f"{status.depth:,}" + (f", the oldest for {_span(status.age_seconds)}" if status.depth else "")),
+        ("waiting", f"{status.depth:,}" + (f", the oldest for {span(status.age_seconds)}" if status.depth else "")),
         *(("", f"{count:,} for {target}") for target, count in status.waiting.items() if len(status.waiting) > 1),
         ("size", f"{status.bytes / 2**20:,.1f} MB"),
         ("so far", f"{status.sent:,} sent, {status.retried:,} retried, {status.dropped:,} dropped"),

@@ -6,16 +6,15 @@ import fnmatch
 import re
 from collections.abc import Iterable
 
-from airflow_lineage_provider.dataset_names import dataset_id, dataset_uri
+from airflow_lineage_provider.dataset_names import FILE_SYSTEMS, dataset_id, dataset_uri
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.model import DatasetId
 
 _SERVER = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)([^/]*)(.*)", re.DOTALL)
-_FILE_SYSTEMS = {"file", "s3", "gs", "abfs", "abfss", "wasb", "wasbs", "hdfs", "dbfs", "oss", "ftp", "sftp", "smb"}
 
 
 def is_file_system(namespace: str) -> bool:
-    return namespace.partition("://")[0] in _FILE_SYSTEMS
+    return namespace.partition("://")[0] in FILE_SYSTEMS
 
 
 def canonical_namespace(text: str) -> str:

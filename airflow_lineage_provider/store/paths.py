@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from airflow_lineage_provider.dataset_names import FILE_SYSTEMS
 from airflow_lineage_provider.model import DatasetId
 from airflow_lineage_provider.store.ids import id_of
 
-_SCHEMES = {"s3", "gs", "abfss", "wasbs", "hdfs", "file", "sftp", "ftp", "http", "https"}
+_SCHEMES = {*FILE_SYSTEMS, "http", "https"}
 _MAX_DEPTH = 32
 
 

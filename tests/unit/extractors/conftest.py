@@ -39,7 +39,8 @@ def bucket(s3):
 def mariadb_session():
     import pymysql
 
-    from devtools.mariadb import find_program, mariadb_server
+    from devtools.mariadb import mariadb_server
+    from devtools.processes import find_program
 
     if not find_program("mariadbd"):
         pytest.skip("MariaDB's server is not installed")
