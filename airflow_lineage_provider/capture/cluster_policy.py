@@ -15,8 +15,13 @@ hookimpl = pluggy.HookimplMarker("airflow.policy")
 
 @hookimpl
 def dag_policy(dag: Any) -> None:
-    if not (tasks := [task for task in dag.tasks if getattr(task, "end_from_trigger", False)]):
-        return
+    if tasks := [task for task in dag.tasks if getattr(task, "end_from_trigger", False)]:
+        from airflow_lineage_provider.capture.logs import never_raises
+
+        never_raises(_end_on_workers)(tasks)
+
+
+def _end_on_workers(tasks: list[Any]) -> None:
     from airflow_lineage_provider.capture.activation import active_reporter
     from airflow_lineage_provider.capture.logs import inform
 
@@ -26,6 +31,6 @@ def dag_policy(dag: Any) -> None:
         if os.environ.get("_AIRFLOW_PARSING_CONTEXT_TASK_ID", task.task_id) != task.task_id:
             continue
         inform(
-            f"end_from_trigger is turned off for {dag.dag_id}.{task.task_id}, because Airflow does not allow it "
+            f"end_from_trigger is turned off for {task.dag_id}.{task.task_id}, because Airflow does not allow it "
             "beside a listener. The task ends on a worker instead."
         )

@@ -107,7 +107,9 @@ class LineageListener:
         return True
 
     def _end_dag_run(self, dag_run: Any, reason: str) -> None:
-        if "manually set" in (reason or ""):  # also called for a run that had ended, or goes on to its teardown
+        # A mark is left to outside_changes: this hook is also called for a run that had ended, or that goes on
+        # to its teardown. Before Airflow 3.3, the API server gives no reason.
+        if "manually set" in (reason or "") or not (reason or self._is_component):
             return
         vars(dag_run)[REPORTED] = (state_name(dag_run.state), dag_run.clear_number)
         is_announced = self._is_component or (dag_run.dag_id, dag_run.run_id) in self._tested_runs

@@ -166,8 +166,13 @@ def _after_commit(row: Any, action: Callable[[], object]) -> None:
     if _AFTER_COMMIT not in session.info:
         session.info[_AFTER_COMMIT] = []
         event.listen(session, "after_commit", _run_actions)
-        event.listen(session, "after_rollback", lambda rolled_back: rolled_back.info[_AFTER_COMMIT].clear())
+        event.listen(session, "after_transaction_end", _drop_actions)
     session.info[_AFTER_COMMIT].append(action)
+
+
+def _drop_actions(session: Any, transaction: Any) -> None:
+    if transaction.parent is None:  # what is left now was rolled back
+        session.info[_AFTER_COMMIT].clear()
 
 
 @never_raises

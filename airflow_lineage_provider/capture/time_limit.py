@@ -49,8 +49,8 @@ def _interrupt(thread: threading.Thread) -> None:
     frame = sys._current_frames().get(thread.ident or 0)
     if frame is None:
         return
-    # Half an exchange with Airflow's supervisor would garble the task's own next one, and half an import its own.
+    # Half an exchange with Airflow's supervisor, half an import or a log's lock left held would hurt the task.
     modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
-    if any(name.endswith((".comms", "importlib._bootstrap")) for name in modules):
+    if any(name.endswith((".comms", "importlib._bootstrap", "logging")) for name in modules):
         return
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(OutOfTime))
