@@ -5,7 +5,7 @@ SETUP = $(PYTHON) -m devtools.setup
 # Without bytecode, every Airflow process would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-with-airflow test-units lint bench clean
 
 demo:
 	@$(SETUP) demo
@@ -13,8 +13,17 @@ demo:
 
 test:
 	@$(SETUP) test
-	.venvs/airflow3/bin/pytest $(TESTS)
-	.venvs/airflow2/bin/pytest -m airflow2 $(TESTS)
+	@echo "Running the tests, in two lanes. Each prints when it is done."
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync=line test-with-airflow test-units
+
+# One Airflow runs at a time, and mostly waits; the unit tests use the time between.
+test-with-airflow:
+	.venvs/airflow3/bin/pytest -q tests/e2e tests/installs
+	.venvs/airflow2/bin/pytest -q tests/e2e tests/installs -m airflow2
+
+test-units:
+	.venvs/airflow3/bin/pytest -q tests/unit
+	.venvs/airflow2/bin/pytest -q tests/unit -m airflow2
 
 lint:
 	@$(SETUP) lint

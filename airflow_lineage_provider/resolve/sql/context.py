@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import PurePosixPath
+import posixpath
 
 from airflow_lineage_provider.resolve.sql import variables
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
@@ -77,7 +77,7 @@ def attach(cursor: Cursor, session: Session) -> None:
     """SQLite and DuckDB reach another file or server under an alias, which is no part of its tables' names."""
     cursor.take_any(("OR", "REPLACE", "DATABASE", "IF", "NOT", "EXISTS"))
     place = cursor.string() or ""
-    alias = cursor.identifier().text if cursor.seek("AS") else PurePosixPath(place).stem
+    alias = cursor.identifier().text if cursor.seek("AS") else posixpath.splitext(posixpath.basename(place))[0]
     session.attached.add(alias.lower())
 
 
