@@ -6,6 +6,12 @@ from typing import Any
 
 
 def task_rows(connection: Any, dag_run: Any) -> list[Any]:
+    """With no connection, as for a run that belongs to no session, what has been committed."""
+    if connection is None:
+        from airflow import settings
+
+        with settings.engine.connect() as own:
+            return task_rows(own, dag_run)
     columns = "task_id, state, try_number, duration"
     return _select(connection, columns, "task_instance", dag_id=dag_run.dag_id, run_id=dag_run.run_id)
 

@@ -122,7 +122,7 @@ class OutsideChanges:
         return functools.partial(self._reporter.submit, [start] * needs_start + end, in_task=False)
 
     @never_raises
-    def _dag_run_changed(self, _mapper: Any, connection: Any, dag_run: Any) -> None:
+    def _dag_run_changed(self, _mapper: Any, _connection: Any, dag_run: Any) -> None:
         was_running = state_name(_previous(dag_run, "_state")) == "running"
         state, clear_number = state_name(dag_run.state), _previous(dag_run, "clear_number")
         was_cleared = clear_number != dag_run.clear_number
@@ -131,7 +131,6 @@ class OutsideChanges:
         if vars(dag_run).get(REPORTED) == (state, dag_run.clear_number):
             return
         dag_run.dag = dag_run.dag or serialized_dag_of(dag_run)
-        engine = connection.engine
 
         def report() -> None:
             if vars(dag_run).get(REPORTED) == (state, dag_run.clear_number):  # the hook came after the flush
@@ -141,8 +140,7 @@ class OutsideChanges:
             if state == "running":
                 self._dag_runs.start(dag_run, dag_run.dag)
             elif was_running and not was_cleared and state != "queued":
-                with engine.connect() as committed:
-                    self._dag_runs.end(dag_run, committed, "The DAG run was marked by a user.")
+                self._dag_runs.end(dag_run, None, "The DAG run was marked by a user.")
 
         _after_commit(dag_run, report)
 

@@ -46,6 +46,9 @@ def airflow(request, postgres, s3_session, collector):
     with airflow_home(postgres, dags, settings, plugins=[HERE / "plugins"]) as cluster:
         start_components(cluster, triggerer=any(getattr(module, "NEEDS_TRIGGERER", False) for module in modules))
         yield cluster
+        for log in cluster.home.rglob("*.log"):
+            _, has_raised, traceback = log.read_text(errors="replace").partition("Airflow is not affected")
+            assert not has_raised, f"A hook raised, in {log.name}: {traceback[:3000]}"
 
 
 @pytest.fixture(scope="package")

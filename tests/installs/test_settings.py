@@ -30,6 +30,7 @@ def collector():
 def run_dag(airflow, **variables):
     output = airflow.run("python", "dags/tested.py", **variables)
     assert "The DAG run ended as success" in output.replace("DagRunState.SUCCESS", "success")
+    assert "Airflow is not affected" not in output, "a hook raised"
     return output
 
 
