@@ -13,7 +13,7 @@ demo:
 
 test:
 	@$(SETUP) test
-	@echo "Running the tests, in two lanes. Each prints when it is done."
+	@echo "Running the tests in two lanes, for about 20 minutes. Each command prints when it is done."
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync=line test-with-airflow test-units
 
 # One Airflow runs at a time, and mostly waits; the unit tests use the time between.

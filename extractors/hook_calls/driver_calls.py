@@ -23,6 +23,7 @@ _SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|sc
 
 _settings: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
 _servers: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
+_followed: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def follow(journal: Journal, call: Call, origin: Origin) -> None:
@@ -33,7 +34,8 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
         _follow_engine(taken, origin, server)
     elif call.function.__name__ == "get_uri":
         journal.uris[_without_driver(taken)] = server
-        watch("sqlalchemy.engine.base", "Engine.__init__", observer("driver_calls.on_new_engine"))
+        # Not the constructor: create_engine reads its code to learn which options it takes.
+        watch("sqlalchemy.engine.base", "Engine.connect", observer("driver_calls.on_engine"))
     elif module := _CURSORS.get(type(taken).__module__.partition(".")[0]):
         _servers[taken] = server
         cursor = getattr(sys.modules[module], "BaseCursor" if module == "MySQLdb.cursors" else "Cursor")
@@ -44,9 +46,11 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
         journal.add_gap(origin, f"The task used {name}.get_conn(). The SQL that it ran on that is not known.")
 
 
-def on_new_engine(journal: Journal, call: Call, origin: Origin) -> None:
+def on_engine(journal: Journal, call: Call, origin: Origin) -> None:
     """For `create_engine(hook.get_uri())`."""
-    if server := journal.uris.get(_without_driver(call.argument("url").render_as_string(hide_password=False))):
+    if call.instance in _followed or origin.is_part_of(None):
+        return
+    if server := journal.uris.get(_without_driver(call.instance.url.render_as_string(hide_password=False))):
         _follow_engine(call.instance, origin, server)
 
 
@@ -60,6 +64,7 @@ def _follow_engine(engine: Any, origin: Origin, server: Server) -> None:
             with contextlib.suppress(Exception):
                 _add(journal, origin, server, connection, sql, parameters, rows_changed(cursor, sql))
 
+    _followed.add(engine)
     sys.modules["sqlalchemy.event"].listen(engine, "after_cursor_execute", listen)
 
 

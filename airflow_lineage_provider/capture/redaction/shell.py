@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -91,12 +92,27 @@ def _sql_regions(text: str, dialect: str, redactor: Redactor) -> Iterator[tuple[
     for start, end, is_word in _pieces(text):
         piece, spans = text[start:end], None
         if is_word and " " in piece:
-            spans = _word_sql_spans(piece, dialect, redactor)
+            spans = _word_sql_spans(piece, text, dialect, redactor)
         elif not is_word and re.match(STATEMENT, piece):
             # Unless its marker is quoted, the shell would run what stands between backticks.
-            spans = [(a, b, MASK if "`" in new else new) for a, b, new in sql_spans(piece, dialect, redactor)]
+            spans = [(a, b, MASK if "`" in new else new) for a, b, new in _sql_spans(piece, text, dialect, redactor)]
         if spans is not None:
             yield start, end, shifted(spans, start)
+
+
+def _sql_spans(sql: str, script: str, dialect: str, redactor: Redactor) -> list[Span]:
+    """A literal that is just one of the script's variables holds no value, and shows that data flows in there."""
+
+    def is_variable(start: int, end: int) -> bool:
+        name = re.fullmatch(r"\$\{?([A-Za-z_]\w{0,63})\}?", sql[start:end])
+        return bool(name and name[1] in _bare_words(script))
+
+    return [span for span in sql_spans(sql, dialect, redactor) if not is_variable(span[0], span[1])]
+
+
+@functools.lru_cache(maxsize=1)
+def _bare_words(script: str) -> frozenset[str]:
+    return frozenset(re.findall(r"(?<![$\w{])\w+", script))
 
 
 def _line_of(marker: str, text: str, position: int) -> int:
@@ -108,13 +124,13 @@ def _line_of(marker: str, text: str, position: int) -> int:
     return position
 
 
-def _word_sql_spans(word: str, dialect: str, redactor: Redactor) -> list[Span] | None:
+def _word_sql_spans(word: str, script: str, dialect: str, redactor: Redactor) -> list[Span] | None:
     """None unless the word is SQL, or a command with SQL of its own, as `ssh` and `bash -c` take one."""
     prefix = re.match(_ASSIGNMENT, word)
     characters = list(_characters(word, prefix.end() if prefix else 0))
     value = "".join(word[end - 1] for _, end, _ in characters)
     if re.match(STATEMENT, value):
-        return _respelled(characters, sql_spans(value, dialect, redactor))
+        return _respelled(characters, _sql_spans(value, script, dialect, redactor))
     if any(client in value for client in _SQL_CLIENTS) and re.search(r"\s-\w+ ?[\"']", value):
         return _respelled(characters, shell_spans(value, redactor))
     return None

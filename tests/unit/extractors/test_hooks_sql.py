@@ -190,7 +190,9 @@ def test_pandas_on_the_hooks_engine(shop, from_uri):
 
     def work():
         uri = PostgresHook("pg").get_uri()
-        engine = sqlalchemy.create_engine(uri) if from_uri else PostgresHook("pg").get_sqlalchemy_engine()
+        # With options, which create_engine finds by reading the code of Engine's constructor.
+        own = sqlalchemy.create_engine(uri, hide_parameters=True, logging_name="own")
+        engine = own if from_uri else PostgresHook("pg").get_sqlalchemy_engine()
         pandas.read_sql("SELECT * FROM orders", engine).to_sql("copied", engine, index=False)
         engine.dispose()
 
