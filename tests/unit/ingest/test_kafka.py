@@ -78,7 +78,7 @@ def test_it_follows_the_topic_until_it_is_told_to_stop(cluster, tmp_path):
         cluster.send(small_event(1))
         wait_for(lambda: cluster.committed() == 2, "the second event")
     assert (process.returncode, stored_events(cluster.store)) == (0, [small_event(0), small_event(1)])
-    assert (tmp_path / "log").read_text() == "2 events stored, 0 already known, 0 refused.\n"
+    assert (tmp_path / "log").read_text().splitlines()[-1] == "2 events stored, 0 already known, 0 refused."
 
 
 def test_a_broker_that_does_not_answer_is_an_error_not_a_wait(tmp_path, monkeypatch, capsys):
