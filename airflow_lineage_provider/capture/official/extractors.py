@@ -83,5 +83,5 @@ def _is_installed() -> bool:
 def _needs_official(task: TaskView) -> Facts:
     return Facts.gap(
         f"The lineage of {type(task.operator).__name__} comes from code that needs the official provider as a "
-        "library. Install it with: pip install apache-airflow-providers-openlineage"
+        "library. Install the `compat` extra, or: pip install apache-airflow-providers-openlineage"
     )
