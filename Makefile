@@ -5,7 +5,7 @@ SETUP = $(PYTHON) -m devtools.setup
 # Without bytecode, every Airflow process would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-with-airflow test-units lint bench clean
+.PHONY: demo test units-on-airflow3 units-on-airflow2 lint bench clean
 
 demo:
 	@$(SETUP) demo
@@ -13,17 +13,17 @@ demo:
 
 test:
 	@$(SETUP) test
-	@echo "Running the tests in two lanes, for about 20 minutes. Each command prints when it is done."
-	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync=line test-with-airflow test-units
-
-# One Airflow runs at a time, and mostly waits; the unit tests use the time between.
-test-with-airflow:
+	@$(MAKE) --no-print-directory --jobs=2 units-on-airflow3 units-on-airflow2
 	.venvs/airflow3/bin/pytest -q tests/e2e tests/installs
 	.venvs/airflow2/bin/pytest -q tests/e2e tests/installs -m airflow2
 
-test-units:
+units-on-airflow3:
 	.venvs/airflow3/bin/pytest -q tests/unit
-	.venvs/airflow2/bin/pytest -q tests/unit -m airflow2
+
+# Printed when it is done, since it runs beside the other.
+units-on-airflow2:
+	@output=$$(.venvs/airflow2/bin/pytest -q tests/unit -m airflow2 2>&1); status=$$?; \
+		printf '\nUnit tests on Airflow 2.11:\n%s\n' "$$output"; exit $$status
 
 lint:
 	@$(SETUP) lint
