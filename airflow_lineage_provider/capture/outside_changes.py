@@ -153,7 +153,10 @@ class OutsideChanges:
 
 def _previous(row: Any, attribute: str) -> Any:
     """The value before the change that has not been flushed yet, if there is one."""
-    history = row._sa_instance_state.attrs[attribute].history
+    from sqlalchemy.orm.attributes import PASSIVE_NO_INITIALIZE, get_history
+
+    # Not `inspect(row).attrs`: its cycle keeps a freed row's state, on which Airflow 2.11 fails a resumed task.
+    history = get_history(row, attribute, PASSIVE_NO_INITIALIZE)
     return history.deleted[0] if history.deleted else None if history.added else getattr(row, attribute)
 
 

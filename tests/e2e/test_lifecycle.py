@@ -126,7 +126,11 @@ def test_f18_marks_and_clears_end_each_run_once(airflow, collector, wait_for_eve
     mark(airflow, dag, "finished", "failed")
     mark(airflow, dag, "marked_failed", "failed")
     mark(airflow, dag, "marked_success", "success")
-    clear(airflow, dag, "cleared", "cleared_while_deferred")
+    clear(airflow, dag, "cleared_while_deferred")
+    if airflow.is_airflow_3:
+        clear(airflow, dag, "cleared")
+    else:  # 2.11's REST API loses the change to a running task
+        airflow.run("airflow", "tasks", "clear", dag, "--task-regex", "^cleared$", "--yes")
     wait_until_started(collector, dag, "cleared", "cleared_while_deferred", tries=2)
     airflow.wait_for_task(dag, "cleared_while_deferred", "deferred")
     airflow.api("PATCH", f"dags/{dag}/dagRuns/test", {"state": "failed"})

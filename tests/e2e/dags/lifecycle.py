@@ -96,7 +96,7 @@ with DAG("life_marks", schedule=None):
     BashOperator(task_id="finished", bash_command="true")
     for name in ("marked_failed", "marked_success", "in_failed_run"):
         sleeper(name)
-    sleeper("cleared", **ONE_RETRY)  # Airflow 2.11's REST API fails a running task that it clears
+    sleeper("cleared", **ONE_RETRY)  # Airflow 2.11 may take a task that is restarting for a dead one
     Defer(task_id="cleared_while_deferred", times=1, seconds=600)
 
 with DAG("life_clear", schedule=None):
