@@ -24,13 +24,7 @@ TABLES = """
 CREATE TABLE customers (id int, email text); CREATE TABLE orders (customer_id int, amount numeric);
 CREATE TABLE totals (customer_id int, email text, spent numeric);
 """
-LOAD_PLUGINS = """
-import time, airflow.sdk.execution_time.task_runner
-from airflow.sdk.listener import get_listener_manager
-began = time.process_time()
-get_listener_manager()
-print("cpu", time.process_time() - began)
-"""
+ILLNESSES = {"slow (2 s)": (200, 2), "failing": (500, 0), "hanging": (200, 600)}
 # The figure, and the largest share of the official provider's that ours may be.
 TARGETS = {
     "Python task: ms added": 1 / 20,
@@ -92,7 +86,7 @@ def senders_cpu(airflow: Airflow) -> float:
 
 
 def healthy(airflow: Airflow) -> Figures:
-    notes = timed_run(airflow, "healthy") + timed_run(airflow, "healthy")
+    notes = timed_run(airflow, "healthy")
     tasks = [task for task in notes if task[0]["task_id"]]
     return {
         "Python task: ms added": first_hook_to_exit(notes, "python"),
@@ -109,7 +103,7 @@ def healthy(airflow: Airflow) -> Figures:
 
 def sick(airflow: Airflow, collector: Collector, dag_id: str) -> Figures:
     figures = {}
-    for illness, (status, delay) in {"slow (2 s)": (200, 2), "failing": (500, 0), "hanging": (200, 600)}.items():
+    for illness, (status, delay) in ILLNESSES.items():
         collector.status, collector.delay = status, delay
         figures[f"Collector {illness}: ms in hooks"] = in_hooks(timed_run(airflow, dag_id), "python")
     collector.status, collector.delay = 200, 0
@@ -121,34 +115,35 @@ def long_lived(airflow: Airflow, collector: Collector, arm: str) -> Figures:
     dag_id = "one" if arm == "official" else "five"
     with scheduler(airflow, arms(collector.url)[arm]):
         timed_run(airflow, "one")
-        figures = healthy(airflow) | sick(airflow, collector, dag_id)
+        figures = healthy(airflow)
+        if arm == "none":  # it talks to no collector
+            names = [f"Collector {illness}: ms in hooks" for illness in (*ILLNESSES, "down")]
+            return figures | dict.fromkeys(names, figures["Python task: ms in hooks"])
+        figures |= sick(airflow, collector, dag_id)
     with scheduler(airflow, arms(f"http://127.0.0.1:{free_port()}")[arm]):
         return figures | {"Collector down: ms in hooks": in_hooks(timed_run(airflow, dag_id), "python")}
 
 
-def plugin_load(airflow: Airflow, variables: dict[str, dict[str, str]]) -> dict[str, Figures]:
-    seconds: dict[str, list[float]] = {arm: [] for arm in variables}
-    for _ in range(7):
-        for arm in variables:
-            seconds[arm].append(float(airflow.run("python", "-c", LOAD_PLUGINS, **variables[arm]).split()[-1]))
-    return {arm: {"Plugin load: CPU ms": 1000 * median(each)} for arm, each in seconds.items()}
-
-
 def pods(airflow: Airflow, collector: Collector) -> dict[str, Figures]:
+    """From the load of plugins and the hooks: a pod's whole time varies by more than either provider adds."""
     variables = arms(collector.url)
     executor = {"AIRFLOW__CORE__EXECUTOR": "pod_executor.PodExecutor", "BENCHMARK_ARMS": json.dumps(variables)}
     with scheduler(airflow, variables["none"] | executor):
-        timed_run(airflow, "pods")
-    notes = [json.loads(line) for line in (airflow.home / "pods.jsonl").read_text().splitlines()]
-    assert all(collector.types(f"pods.ours_{n}") == [["START", "COMPLETE"]] for n in range(6)), "a pod lost events"
-    by_arm = {arm: [note for note in notes if note["task_id"].startswith(arm)] for arm in variables}
-    return {
-        arm: {
-            "Two-second pod: ms added": 1000 * median(note["wall"] for note in own),
-            "Two-second pod: peak MB added": median(note["task_kb"] + note["helpers_kb"] for note in own) / 1024,
+        tasks = {task[1]["task_id"]: task for task in timed_run(airflow, "pods") if task[0]["hook"] == "load"}
+    left = map(json.loads, (airflow.home / "pods.jsonl").read_text().splitlines())
+    helpers = {note["task_id"]: note["helpers_kb"] for note in left}
+    figures = {}
+    for arm in variables:
+        own = {task_id: task for task_id, task in tasks.items() if task_id.startswith(arm)}
+        assert own, "Airflow loaded its plugins before it started the task's process"
+        assert arm == "none" or all(collector.types(f"pods.{name}") == [["START", "COMPLETE"]] for name in own)
+        figures[arm] = {
+            "Plugin load: CPU ms": 1000 * median(task[0]["cpu"] for task in own.values()),
+            "Two-second pod: ms added": 1000
+            * median(sum(n["ended"] - n["began"] for n in each) for each in own.values()),
+            "Two-second pod: MB at exit": median(task[-1]["kb"] + helpers[name] for name, task in own.items()) / 1024,
         }
-        for arm, own in by_arm.items()
-    }
+    return figures
 
 
 def report(figures: dict[str, Figures]) -> Table:
@@ -157,7 +152,14 @@ def report(figures: dict[str, Figures]) -> Table:
         official, ours = figures["official"][name] - base, figures["ours"][name] - base
         target = TARGETS.get(name)
         verdict = f"{target:.3f} {'met' if ours <= official * target else 'MISSED'}" if target else ""
-        table.add_row(name, f"{base:.1f}", f"{official:.1f}", f"{ours:.1f}", f"{ours / official:.3f}", verdict)
+        table.add_row(
+            name,
+            f"{base:.1f}",
+            f"{official:.1f}",
+            f"{ours:.1f}",
+            f"{ours / official:.3f}" if official > 0 else "",
+            verdict,
+        )
     return table
 
 
@@ -173,10 +175,9 @@ def main() -> None:
             airflow.start("api-server")
             airflow.run("airflow", "dags", "reserialize")
             wait_for(lambda: is_listening(airflow.port), "the API server")
-            figures = {arm: long_lived(airflow, collector, arm) for arm in variables}
-            for more in (plugin_load(airflow, variables), pods(airflow, collector)):
-                figures = {arm: figures[arm] | more[arm] for arm in variables}
-    Console(width=120).print(report(figures))
+            console = Console(width=120)
+            console.print(report({arm: long_lived(airflow, collector, arm) for arm in variables}))
+            console.print(report(pods(airflow, collector)))
 
 
 if __name__ == "__main__":

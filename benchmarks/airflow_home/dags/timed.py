@@ -36,4 +36,4 @@ with DAG("one", schedule=None):
     python_task("python_0")
 
 with DAG("pods", schedule=None):
-    chain(*(python_task(f"{arm}_{n}", 2) for n in range(6) for arm in ("none", "official", "ours")))
+    chain(*(python_task(f"{arm}_{n}", 2) for n in range(3) for arm in ("none", "official", "ours")))

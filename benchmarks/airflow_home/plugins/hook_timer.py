@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pluggy
+import psutil
 from airflow.plugins_manager import AirflowPlugin
 
 around = pluggy.HookimplMarker("airflow")(hookwrapper=True, tryfirst=True)
@@ -18,11 +19,15 @@ def cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+# The plugins folder loads before any entry point, and `on_starting` follows the last of them.
+LOADING_BEGAN = (os.getpid(), time.perf_counter(), cpu_seconds())
+
+
 def timed(hook, subject=None):
     wall, cpu = time.perf_counter(), cpu_seconds()
     yield
     end = time.perf_counter()
-    note = {"hook": hook, "began": wall, "ended": end, "cpu": cpu_seconds() - cpu, "at": time.time()}
+    note = {"hook": hook, "began": wall, "ended": end, "cpu": cpu_seconds() - cpu}
     notes.append(note | {name: getattr(subject, name, None) for name in ("dag_id", "run_id", "task_id")})
 
 
@@ -34,6 +39,13 @@ def save():
 
 class Timer:
     @around
+    def on_starting(self, component):
+        yield
+        pid, wall, cpu = LOADING_BEGAN
+        if pid == os.getpid() and type(component).__name__ == "TaskRunnerMarker":
+            notes.append({"hook": "load", "began": wall, "ended": time.perf_counter(), "cpu": cpu_seconds() - cpu})
+
+    @around
     def on_task_instance_running(self, task_instance):
         yield from timed("running", task_instance)
 
@@ -44,6 +56,7 @@ class Timer:
     @around
     def before_stopping(self):
         yield from timed("stopping")
+        notes[-1]["kb"] = psutil.Process().memory_info().rss // 1024
         save()
 
     @around

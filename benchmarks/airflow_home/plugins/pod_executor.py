@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -28,14 +27,10 @@ class PodExecutor(BaseExecutor):
                 "AIRFLOW__LINEAGE_PROVIDER__OUTBOX_DIR": str(outbox),
             }
             module = "airflow.sdk.execution_time.execute_workload"
-            began = time.perf_counter()
-            pod = subprocess.Popen(
-                [sys.executable, "-m", module, "--json-string", workload.model_dump_json()], env=environment
-            )
-            _, status, usage = os.wait4(pod.pid, 0)
-            note = {"task_id": task_id, "wall": time.perf_counter() - began, "task_kb": usage.ru_maxrss}
+            command = [sys.executable, "-m", module, "--json-string", workload.model_dump_json()]
+            status = subprocess.run(command, env=environment, check=False).returncode
             with (home / "pods.jsonl").open("a") as file:
-                file.write(json.dumps(note | {"helpers_kb": end_pod(outbox)}) + "\n")
+                file.write(json.dumps({"task_id": task_id, "helpers_kb": end_pod(outbox)}) + "\n")
             del self.queued_tasks[workload.ti.key]
             self.fail(workload.ti.key) if status else self.success(workload.ti.key)
 
