@@ -69,15 +69,18 @@ def timed_run(airflow: Airflow, dag_id: str) -> list[list[dict[str, Any]]]:
     return [json.loads(line) for line in timings.read_text().splitlines()]
 
 
+def tasks_of(notes: list[list[dict[str, Any]]], kind: str) -> list[list[dict[str, Any]]]:
+    """Each is the load of plugins, which even a forked task does, and then the three hooks."""
+    return [task for task in notes if task[0]["hook"] == "load" and task[1]["task_id"].startswith(kind)]
+
+
 def in_hooks(notes: list[list[dict[str, Any]]], kind: str) -> float:
-    tasks = [task for task in notes if (task[0]["task_id"] or "").startswith(kind)]
-    return 1000 * median(sum(note["ended"] - note["began"] for note in task) for task in tasks)
+    return 1000 * median(sum(note["ended"] - note["began"] for note in task[1:]) for task in tasks_of(notes, kind))
 
 
 def first_hook_to_exit(notes: list[list[dict[str, Any]]], kind: str) -> float:
     """Counts what lineage does outside the hooks too, and not what a hook merely imports ahead of the task."""
-    tasks = [task for task in notes if (task[0]["task_id"] or "").startswith(kind)]
-    return 1000 * median(task[-1]["ended"] - task[0]["began"] for task in tasks)
+    return 1000 * median(task[-1]["ended"] - task[1]["began"] for task in tasks_of(notes, kind))
 
 
 def senders_cpu(airflow: Airflow) -> float:
@@ -87,10 +90,11 @@ def senders_cpu(airflow: Airflow) -> float:
 
 def healthy(airflow: Airflow) -> Figures:
     notes = timed_run(airflow, "healthy")
-    tasks = [task for task in notes if task[0]["task_id"]]
+    tasks = tasks_of(notes, "")
     return {
         "Python task: ms added": first_hook_to_exit(notes, "python"),
         "Python task: ms in hooks": in_hooks(notes, "python"),
+        "Forked task: ms loading plugins": 1000 * median(task[0]["ended"] - task[0]["began"] for task in tasks),
         "Postgres task: ms added": first_hook_to_exit(notes, "sql"),
         "Postgres task: ms in hooks": in_hooks(notes, "sql"),
         "CPU ms per task, all processes": 1000
@@ -129,7 +133,7 @@ def pods(airflow: Airflow, collector: Collector) -> dict[str, Figures]:
     variables = arms(collector.url)
     executor = {"AIRFLOW__CORE__EXECUTOR": "pod_executor.PodExecutor", "BENCHMARK_ARMS": json.dumps(variables)}
     with scheduler(airflow, variables["none"] | executor):
-        tasks = {task[1]["task_id"]: task for task in timed_run(airflow, "pods") if task[0]["hook"] == "load"}
+        tasks = {task[1]["task_id"]: task for task in tasks_of(timed_run(airflow, "pods"), "")}
     left = map(json.loads, (airflow.home / "pods.jsonl").read_text().splitlines())
     helpers = {note["task_id"]: note["helpers_kb"] for note in left}
     figures = {}

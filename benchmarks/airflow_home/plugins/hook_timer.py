@@ -11,7 +11,7 @@ import psutil
 from airflow.plugins_manager import AirflowPlugin
 
 around = pluggy.HookimplMarker("airflow")(hookwrapper=True, tryfirst=True)
-notes = []
+notes, loads = [], []
 
 
 def cpu_seconds():
@@ -33,7 +33,7 @@ def timed(hook, subject=None):
 
 def save():
     with Path(os.environ["AIRFLOW_HOME"], "timings.jsonl").open("a") as file:
-        file.write(json.dumps(notes) + "\n")
+        file.write(json.dumps(loads + notes) + "\n")
     notes.clear()
 
 
@@ -43,7 +43,7 @@ class Timer:
         yield
         pid, wall, cpu = LOADING_BEGAN
         if pid == os.getpid() and type(component).__name__ == "TaskRunnerMarker":
-            notes.append({"hook": "load", "began": wall, "ended": time.perf_counter(), "cpu": cpu_seconds() - cpu})
+            loads.append({"hook": "load", "began": wall, "ended": time.perf_counter(), "cpu": cpu_seconds() - cpu})
 
     @around
     def on_task_instance_running(self, task_instance):
