@@ -24,7 +24,7 @@ from devtools.processes import free_port, is_listening, running, wait_for
 from devtools.s3 import FAKE_AWS
 
 PASSWORDS = {"admin": "throwaway-admin", "limited": "throwaway-limited"}
-_LOCK = Path(tempfile.gettempdir(), "airflow-lineage-airflow.lock")
+_LOCK = Path(tempfile.gettempdir(), f"airflow-lineage-{os.getuid()}.lock")
 _OWN_VARIABLES = ("AIRFLOW", "OPENLINEAGE", "AWS_", "PG", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTEST")
 
 
