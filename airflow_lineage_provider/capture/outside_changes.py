@@ -153,7 +153,8 @@ class OutsideChanges:
 
 def _previous(row: Any, attribute: str) -> Any:
     """The value before the change that has not been flushed yet, if there is one."""
-    from sqlalchemy.orm.attributes import PASSIVE_NO_INITIALIZE, get_history
+    from sqlalchemy.orm.attributes import get_history
+    from sqlalchemy.orm.base import PASSIVE_NO_INITIALIZE
 
     # Not `inspect(row).attrs`: its cycle keeps a freed row's state, on which Airflow 2.11 fails a resumed task.
     history = get_history(row, attribute, PASSIVE_NO_INITIALIZE)
