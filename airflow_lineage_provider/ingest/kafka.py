@@ -13,7 +13,7 @@ from airflow_lineage_provider.ingest.loader import BATCH_EVENTS, Loader, batches
 from airflow_lineage_provider.textfiles import read_text
 
 try:
-    from confluent_kafka import Consumer, KafkaError, KafkaException
+    from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 except ImportError:
     raise LineageError("Reading from Kafka needs a client: pip install confluent-kafka") from None
 
@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.5
 _MAX_PROPERTIES_BYTES = 1 << 20
 _DEFAULTS = {"group.id": "airflow-lineage", "auto.offset.reset": "earliest"}
 _FIXED = {"enable.auto.commit": "false", "enable.partition.eof": "true"}
+# The client reads on after these. A message's error never has its `retriable` flag set.
+_PASSING = ("_MAX_POLL_EXCEEDED", "REQUEST_TIMED_OUT", "NETWORK_EXCEPTION")
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ class Topic:
                 for batch in batches(_found(message) for message in messages if message.value() is not None):
                     loader.write(batch)
                 if messages:
-                    self._commit()
+                    self._commit(messages)
                 yield
 
     def _check(self) -> None:
@@ -80,15 +82,19 @@ class Topic:
             return True
         if error.code() == KafkaError._PARTITION_EOF:
             self._unread = self._unread and self._unread - {message.partition()}
-        elif error.code() == KafkaError._MAX_POLL_EXCEEDED or error.retriable():
+        elif error.name() in _PASSING:
             log.warning("Kafka: %s", error.str())
         else:
             raise LineageError(f"Cannot read the topic {self._name}: {error.str()}. No event is lost.")
         return False
 
-    def _commit(self) -> None:
+    def _commit(self, messages: list[Any]) -> None:
+        """Not the client's own position: before 2.13.2 it counts a partition's end as a message, and so skips one."""
+        ends = {message.partition(): message.offset() + 1 for message in messages}
         try:
-            self._consumer.commit(asynchronous=False)
+            self._consumer.commit(
+                offsets=[TopicPartition(self._name, *end) for end in ends.items()], asynchronous=False
+            )
         except KafkaException as error:
             log.warning("Offsets were not committed, so some events will be read again: %s", error.args[0].str())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from collections import Counter
 from functools import partial
@@ -39,7 +40,8 @@ class KafkaTransport(Transport):
         self._key = None if key is None else as_text(key)
         self._last_error: Any = None
         options = {"logger": log, "error_cb": self._note_error, **config["config"]}
-        for name in ("acks", "request.required.acks"):
+        options |= options.pop("default.topic.config", None) or {}
+        for name in ("acks", "request.required.acks", "topic.acks", "topic.request.required.acks"):
             if str(options.get(name)) == "0":  # the broker would confirm nothing
                 del options[name]
         options.pop("delivery.report.only.error", None)
@@ -59,22 +61,33 @@ class KafkaTransport(Transport):
             places[message.run_id] += 1
         outcomes: list[Outcome] = []
         for wave in waves.values():
-            outcomes += self._send_wave(wave)
-            if any(outcome.failure for outcome in outcomes):
+            found = self._send_wave(wave)
+            if len(found) > 1 and any(isinstance(each.failure, Refused) for each in found):
+                # A broker refuses a whole batch, for its total size or for one record. Alone, each speaks for itself.
+                alone = [each.message for each in found if each.failure]
+                found = [each for each in found if not each.failure] + super().send(alone)
+            outcomes += found
+            if len(found) < len(wave) or any(each.failure for each in found):
                 break
         return outcomes
 
+    def send_one(self, message: Message) -> None:
+        if failure := self._send_wave([message])[0].failure:
+            raise failure
+
     def check(self) -> str:
         try:
+            self._producer.poll(0)  # older clients fetch an OAuth token only here
             topics = self._producer.list_topics(timeout=_ANSWER_SECONDS).topics
         except self._errors as error:
             self._producer.poll(0)
             raise _failure(self._last_error or error.args[0]) from None
-        return "the brokers answer" + ("" if self._topic in topics else ", but the topic does not exist yet")
+        return "the brokers answer" + ("" if self._topic in topics else ", but show this user no such topic yet")
 
     def close(self) -> None:
-        self._producer.purge()
-        self._producer.flush(0)
+        with contextlib.suppress(*self._errors):
+            self._producer.purge()
+            self._producer.flush(0)
 
     def _send_wave(self, wave: list[Message]) -> list[Outcome]:
         errors: dict[int, Any] = {}
@@ -82,14 +95,23 @@ class KafkaTransport(Transport):
         def note(number: int, error: Any, _: object) -> None:
             errors[number] = error
 
-        for message in wave:
+        for place, message in enumerate(wave):
             try:
                 key = self._key or message.key
                 self._producer.produce(self._topic, message.body, key, on_delivery=partial(note, message.id))
             except self._errors as error:
                 errors[message.id] = error.args[0]
-        if self._producer.flush(_ANSWER_SECONDS):
-            self.close()  # what the producer still holds would be sent on top of our own retry
+            except BufferError:  # the `queue.buffering` limits: the rest must wait for the next batch
+                if not place:
+                    self._producer.poll(0)
+                    return [Outcome(message, Unavailable("it has no room. Raise `queue.buffering.max.kbytes`"))]
+                wave = wave[:place]
+                break
+        try:
+            if self._producer.flush(_ANSWER_SECONDS):
+                self.close()  # what the producer still holds would be sent on top of our own retry
+        except self._errors as error:  # a fatal error is raised here, and never given to `error_cb`
+            self._last_error = error.args[0]
         outcomes = [Outcome(message, self._failure_of(errors.get(message.id, "unanswered"))) for message in wave]
         if not any(outcome.failure for outcome in outcomes):
             self._last_error = None
@@ -98,6 +120,8 @@ class KafkaTransport(Transport):
     def _failure_of(self, error: Any) -> Failed | None:
         if error is None:
             return None
+        if self._last_error and self._last_error.fatal():
+            return Denied(self._last_error.str())  # like one that was denied, the producer must be made anew
         if isinstance(error, str) or error.name() in ("_PURGE_QUEUE", "_PURGE_INFLIGHT", "_MSG_TIMED_OUT"):
             return _failure(self._last_error) if self._last_error else Unavailable("the brokers do not answer")
         return _failure(error)
@@ -113,5 +137,4 @@ def _failure(error: Any) -> Failed:
         return TooLarge(reason)
     if name == "INVALID_RECORD":
         return Refused(reason)
-    # Like one that was denied, a producer with a fatal error must be made anew.
-    return Denied(reason) if "AUTH" in name or error.fatal() else Unavailable(reason)
+    return Denied(reason) if "AUTH" in name or name == "_FATAL" else Unavailable(reason)

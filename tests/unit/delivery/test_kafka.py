@@ -11,7 +11,7 @@ from airflow_lineage_provider.delivery.client_events import typed_event
 from airflow_lineage_provider.delivery.encoding import encode, message_key
 from airflow_lineage_provider.delivery.queue import Message
 from airflow_lineage_provider.delivery.transports import kafka, open_transport
-from airflow_lineage_provider.delivery.transports.base import Unavailable
+from airflow_lineage_provider.delivery.transports.base import Denied, Refused, Unavailable
 from airflow_lineage_provider.record import SourceCode
 from devtools.processes import free_port
 from tests.unit.delivery.rig import run_of, states, wait_for
@@ -19,13 +19,18 @@ from tests.unit.events.samples import whole_run
 
 confluent_kafka = pytest.importorskip("confluent_kafka")
 
+from tests.unit.delivery.brokers import PRODUCE, mock_brokers  # noqa: E402
+
 
 @pytest.fixture
-def brokers():
-    cluster = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = cluster.list_topics(timeout=30).brokers.values()
-    yield f"{broker.host}:{broker.port}"
-    del cluster
+def cluster():
+    with mock_brokers() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def brokers(cluster):
+    return cluster.address
 
 
 def transport(brokers, **producer):
@@ -69,6 +74,47 @@ def test_kafka_confirms_nothing_without_a_broker(host, monkeypatch):
     ((message, failure),) = opened.send([start, end])
     assert (message, type(failure)) == (start, Unavailable)
     assert len(opened._producer) == 0, "what the producer kept would be a duplicate of the retry"
+
+
+def opened_with_events(host, brokers, **producer):
+    """Two events for each of three runs, on one partition."""
+    plan = host.plan(transport(brokers, **{"linger.ms": 1000} | producer))
+    opened = open_transport(plan.targets()[0], host.outbox, plan)
+    return opened, [Message(number, "", f"run{number % 3}", "key", encode(number)) for number in range(6)]
+
+
+@pytest.mark.parametrize("error", ["MSG_SIZE_TOO_LARGE", "RECORD_LIST_TOO_LARGE", "INVALID_RECORD"])
+def test_a_refused_batch_is_not_held_against_its_events(host, cluster, error):
+    opened, messages = opened_with_events(host, cluster.address)
+    cluster.fail_next(PRODUCE, error)
+    outcomes = opened.send(messages)
+    assert outcomes and not any(each.failure for each in outcomes)
+    assert consumed(cluster.address, len(outcomes))[0] == [each.message.id for each in outcomes]
+    cluster.fail_next(PRODUCE, error, error)
+    assert [(each.message.id, isinstance(each.failure, Refused)) for each in opened.send(messages)] == [(0, True)]
+
+
+def test_a_full_producer_queue_only_shortens_the_batch(host, brokers):
+    opened, messages = opened_with_events(host, brokers, **{"queue.buffering.max.messages": 2})
+    assert opened.send(messages) == [(message, None) for message in messages[:2]]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"acks": 0}, {"topic.request.required.acks": "0"}, {"default.topic.config": {"acks": 0}}], ids=str
+)
+def test_no_spelling_of_acks_0_hides_a_brokers_refusal(host, cluster, setting):
+    opened, messages = opened_with_events(host, cluster.address, **setting)
+    cluster.fail_next(PRODUCE, "TOPIC_AUTHORIZATION_FAILED")
+    assert isinstance(opened.send(messages[:1])[0].failure, Denied)
+
+
+@pytest.mark.usefixtures("short_pauses")
+def test_a_producer_with_a_fatal_error_is_made_anew(host, cluster):
+    cluster.fail_next(PRODUCE, "OUT_OF_ORDER_SEQUENCE_NUMBER")  # fatal to an idempotent producer
+    with host.serving(transport(cluster.address, **{"enable.idempotence": True})) as dispatcher:
+        host.deliver(dispatcher, run_of())
+    assert states(consumed(cluster.address, 2)[0]) == {"shop.load": ["START", "COMPLETE"]}
+    assert host.status.retried > 0
 
 
 def test_message_keys_are_the_clients():

@@ -13,6 +13,7 @@ from airflow_lineage_provider.errors import LineageError  # noqa: E402
 from airflow_lineage_provider.ingest import kafka  # noqa: E402
 from airflow_lineage_provider.store import Store  # noqa: E402
 from devtools.processes import running, wait_for  # noqa: E402
+from tests.unit.delivery.brokers import FETCH, mock_brokers  # noqa: E402
 from tests.unit.events.samples import small_event  # noqa: E402
 from tests.unit.ingest.stored import stored_events  # noqa: E402
 
@@ -20,10 +21,9 @@ TOPIC, PARTITIONS = "lineage", 4
 
 
 class Cluster:
-    def __init__(self, folder):
-        self._producer = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 3})
-        [broker] = self._producer.list_topics(timeout=60).brokers.values()
-        self.address = f"{broker.host}:{broker.port}"
+    def __init__(self, folder, brokers):
+        self.address, self.fail_next = brokers.address, brokers.fail_next
+        self._producer = confluent_kafka.Producer({"bootstrap.servers": self.address, "log_level": 0})
         self.store = f"sqlite:///{folder}/lineage.db"
         config = folder / "kafka.properties"
         text = "# ours\r\nGroup.id = tests\r\nenable.auto.commit=true\r\nauto.commit.interval.ms=10\r\n"
@@ -46,7 +46,8 @@ class Cluster:
 
 @pytest.fixture
 def cluster(tmp_path):
-    return Cluster(tmp_path)
+    with mock_brokers() as brokers:
+        yield Cluster(tmp_path, brokers)
 
 
 def test_offsets_are_committed_only_after_the_write(cluster, capsys, monkeypatch):
@@ -68,6 +69,13 @@ def test_offsets_are_committed_only_after_the_write(cluster, capsys, monkeypatch
         "partition 0, offset 0: it is not Unicode text; save it as UTF-8.\n",
     )
     assert (stored_events(cluster.store), cluster.committed()) == (events, 12)
+
+
+def test_a_fetch_that_fails_in_passing_does_not_end_the_reading(cluster):
+    cluster.send(small_event(0))
+    cluster.fail_next(FETCH, "REQUEST_TIMED_OUT")
+    assert main([*cluster.command, "--once"]) == 0
+    assert (stored_events(cluster.store), cluster.committed()) == ([small_event(0)], 1)
 
 
 def test_it_follows_the_topic_until_it_is_told_to_stop(cluster, tmp_path):
