@@ -33,6 +33,7 @@ from airflow_lineage_provider.delivery.plan import Plan
 from airflow_lineage_provider.delivery.queue import Queue
 from airflow_lineage_provider.delivery.resolver_pool import ResolverPool
 from airflow_lineage_provider.delivery.transports import open_transport
+from airflow_lineage_provider.delivery.transports.guest import too_many_hang
 from airflow_lineage_provider.delivery.troubles import ScrubbedFormatter, Scrubber, Troubles
 from airflow_lineage_provider.delivery.upkeep import Upkeep, open_queue, set_aside_strays
 from airflow_lineage_provider.delivery.wills import WillReader
@@ -151,7 +152,7 @@ class Sender:
         needs_renewal = is_denied and self._plan.took_connections and now >= self._may_renew_at
         if self._foreground:
             self._ending = self._ending or ("denied" if needs_renewal else None)
-        elif (wanted := needs_renewal or self._is_outdated) != self._asks_for_successor:
+        elif (wanted := needs_renewal or self._is_outdated or too_many_hang()) != self._asks_for_successor:
             self._outbox.set(wants_successor=int(wanted))
             self._asks_for_successor = wanted
 

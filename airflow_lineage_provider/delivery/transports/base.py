@@ -33,6 +33,10 @@ class Suspect(Failed):
     """The fault may be this event's or the receiver's."""
 
 
+class Hung(Suspect):
+    """Code that is not ours did not return."""
+
+
 class Refused(Failed):
     """This event will never pass."""
 

@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 import copy
+import inspect
+import logging
+from operator import methodcaller
 from typing import Any
 
 import msgspec
+import requests
 from openlineage.client import transport as client
 from openlineage.client.serde import Serde
+from openlineage.client.transport.noop import NoopTransport
 from openlineage.client.utils import import_from_string
 
 from airflow_lineage_provider.delivery.client_events import typed_event
 from airflow_lineage_provider.delivery.encoding import encode, message_key
 from airflow_lineage_provider.delivery.queue import Message
-from airflow_lineage_provider.delivery.transports.base import Context, Outcome, Transport, Unavailable, as_failure
+from airflow_lineage_provider.delivery.transports.base import (
+    Context,
+    Outcome,
+    Transport,
+    Unavailable,
+    as_failure,
+    root_cause,
+)
+from airflow_lineage_provider.delivery.transports.guest import Guest
+from airflow_lineage_provider.delivery.transports.http import NEEDS_LATER_CLIENT, failure_of
+from airflow_lineage_provider.delivery.transports.wires import Answer
 from airflow_lineage_provider.model import Json
+
+log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 30.0
 # When `emit` returns on these, the receiver has the event.
@@ -25,45 +42,77 @@ class ClientTransport(Transport):
     """A user's transport may only buffer what it is given, so a batch counts once it has been flushed."""
 
     def __init__(self, config: Json, context: Context) -> None:
-        self._config = config
-        self._inner: Any = None
-        self._open()
+        self._guest = Guest(config["type"], lambda: _create(config))
+        self._flush_method = self._guest.call("__init__", _flush_method)
 
     def send(self, messages: list[Message]) -> list[Outcome]:
-        self._open()
         outcomes = super().send(messages)
-        if not self._flush():
+        if not self._flush_method:
+            return outcomes
+        if not self._guest.is_present:  # it hung, and what it had buffered is left behind with it
+            return outcomes[-1:]
+        if not self._finish(self._flush_method):
             raise Unavailable(f"the transport did not finish within {_FLUSH_SECONDS:g} s")
         return outcomes
 
     def send_one(self, message: Message) -> None:
-        self._inner.emit(typed_event(msgspec.json.decode(message.body)))
+        event = typed_event(msgspec.json.decode(message.body))
+        try:
+            self._guest.call("emit", lambda inner: inner.emit(event))
+        except Exception as error:
+            # To `requests` a refusal is an OSError, which would count as an outage and block all later events.
+            response: Any = getattr(root_cause(error), "response", None)
+            if isinstance(response, requests.Response) and not response.ok:
+                wait = response.headers.get("Retry-After", "")
+                raise failure_of(Answer(response.status_code, response.reason or "", wait, b"")) from None
+            raise
 
     def close(self) -> None:
-        inner, self._inner = self._inner, None
-        if hasattr(inner, "close"):  # the client's base class has it since 1.35
-            inner.close(_FLUSH_SECONDS)
+        if self._guest.is_present:
+            try:
+                self._finish("close")
+            except Exception as error:
+                log.warning("A transport did not close: %s", as_failure(error))
 
-    def _open(self) -> None:
-        self._inner = self._inner or client.get_default_factory().create(copy.deepcopy(self._config))
+    def _finish(self, method: str) -> bool:
+        def finish(inner: Any) -> Any:
+            # The client's base class has `close` since 1.35, so an older class may have none, or one of its own kind.
+            function = getattr(inner, method, lambda: True)
+            return function(_FLUSH_SECONDS) if inspect.signature(function).parameters else function()
 
-    def _flush(self) -> bool:
-        inner = self._inner
-        if hasattr(inner, "wait_for_completion"):
-            return inner.wait_for_completion(_FLUSH_SECONDS) is not False
-        has_own_close = getattr(type(inner), "close", None) is not getattr(client.Transport, "close", None)
-        if inner.kind in _SYNCHRONOUS or not has_own_close:
-            return True
-        self._inner = None  # closing is its only flush, so the next batch gets a new one
-        return inner.close(_FLUSH_SECONDS) is not False
+        try:
+            return self._guest.call(method, finish) is not False
+        finally:
+            if method == "close":  # the next batch gets a new one
+                self._guest.dismiss()
+
+
+def _create(config: Json) -> Any:
+    inner = client.get_default_factory().create(copy.deepcopy(config))
+    if type(inner) is NoopTransport:  # it would seem to confirm every event
+        raise Unavailable("the client sends nothing while OPENLINEAGE_DISABLED is true")
+    # Where the client cannot reach a remote file, it takes the name for a local one.
+    if config["type"] == "file" and not hasattr(inner.config_class, "filesystem"):
+        raise Unavailable(f"a remote file {NEEDS_LATER_CLIENT}")
+    if config["type"] == "file" and not config.get("filesystem"):
+        protocol = config["log_file_path"].partition("://")[0].rpartition("::")[2]
+        import_from_string("fsspec.get_filesystem_class")(protocol)  # raises if its package is missing
+    return inner
+
+
+def _flush_method(inner: Any) -> str | None:
+    if hasattr(inner, "wait_for_completion"):
+        return "wait_for_completion"
+    has_own_close = getattr(type(inner), "close", None) is not getattr(client.Transport, "close", None)
+    return "close" if has_own_close and inner.kind not in _SYNCHRONOUS else None
 
 
 class TransformTransport(Transport):
     """Runs the user's transformer, then one of our transports, so that its confirmation is the real one."""
 
     def __init__(self, config: Json, context: Context) -> None:
-        transformer_class = import_from_string(config["transformer_class"])
-        self._transformer = transformer_class(properties=config.get("transformer_properties") or {})
+        path, properties = config["transformer_class"], config.get("transformer_properties") or {}
+        self._transformer = Guest(path, lambda: import_from_string(path)(properties=properties))
         self._inner = context.open(config["transport"])
 
     def send(self, messages: list[Message]) -> list[Outcome]:
@@ -71,7 +120,8 @@ class TransformTransport(Transport):
         changed: list[Message] = []
         for message in messages:
             try:
-                event = self._transformer.transform(typed_event(msgspec.json.decode(message.body)))
+                transform = methodcaller("transform", typed_event(msgspec.json.decode(message.body)))
+                event = self._transformer.call("transform", transform)
                 if event is None:
                     outcomes.append(Outcome(message, None))
                 else:

@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
+import logging
+import time
+
 from airflow_lineage_provider.delivery.queue import Message
 from airflow_lineage_provider.delivery.targets import Target
-from airflow_lineage_provider.delivery.transports.base import Context, Denied, Failed, Refused, Transport, as_failure
+from airflow_lineage_provider.delivery.transports.base import (
+    Context,
+    Denied,
+    Failed,
+    Hung,
+    Refused,
+    Transport,
+    Unavailable,
+    as_failure,
+)
 from airflow_lineage_provider.model import Json
+
+log = logging.getLogger(__name__)
+
+_REST_SECONDS = 600.0
 
 
 class FailoverTransport(Transport):
@@ -13,6 +29,8 @@ class FailoverTransport(Transport):
         self._choices: list[list[Target]] = config["choices"]
         self._context = context
         self._opened: dict[int, Transport] = {}
+        self._resting: dict[int, tuple[float, Failed]] = {}
+        """Members that hung. They are passed over for a while, or each event would wait for them in turn."""
 
     def send_one(self, message: Message) -> None:
         failures: list[Failed] = []
@@ -32,10 +50,16 @@ class FailoverTransport(Transport):
             transport.close()
 
     def _try(self, target: Target, message: Message) -> Failed | None:
+        until, failure = self._resting.get(id(target), (0.0, None))
+        if failure and time.monotonic() < until:
+            return Unavailable(str(failure))
         try:
             failure = self._member(target).send([message])[0].failure
         except Exception as error:
             failure = as_failure(error)
+        if isinstance(failure, Hung):
+            log.warning("%s is passed over for %g s: %s.", target.name, _REST_SECONDS, failure)
+            self._resting[id(target)] = time.monotonic() + _REST_SECONDS, failure
         if isinstance(failure, Denied) and id(target) in self._opened:
             self._opened.pop(id(target)).close()
         return failure

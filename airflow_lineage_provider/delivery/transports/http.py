@@ -27,6 +27,7 @@ from airflow_lineage_provider.delivery.transports.base import (
     Unavailable,
     root_cause,
 )
+from airflow_lineage_provider.delivery.transports.guest import Guest
 from airflow_lineage_provider.delivery.transports.wires import (
     KEEPING_REDIRECTS,
     Answer,
@@ -41,7 +42,7 @@ _LANES = 8
 _WORTH_LANES_SECONDS = 0.002
 _REFUSALS = (400, 409, 422)
 _TOKEN_PROVIDERS = {"jwt": "JwtTokenProvider", "oauth2": "OAuth2ClientCredentialsTokenProvider"}
-_NEEDS_LATER_CLIENT = "needs a later client: pip install --upgrade openlineage-python"
+NEEDS_LATER_CLIENT = "needs a later client: pip install --upgrade openlineage-python"
 
 
 class HttpTransport(Transport):
@@ -117,7 +118,7 @@ class HttpTransport(Transport):
             kind = Suspect if isinstance(cause, ConnectionResetError | BrokenPipeError) else Unavailable
             raise kind(getattr(cause, "strerror", None) or str(cause)) from None
         if not 200 <= answer.status < 300:
-            raise _failure(answer)
+            raise failure_of(answer)
 
 
 class DatadogTransport(HttpTransport):
@@ -125,7 +126,7 @@ class DatadogTransport(HttpTransport):
         try:
             from openlineage.client.transport.datadog import SITE_MAPPING
         except ImportError:
-            raise Unavailable(f"a `site` that is no URL {_NEEDS_LATER_CLIENT}") from None
+            raise Unavailable(f"a `site` that is no URL {NEEDS_LATER_CLIENT}") from None
         if config["site"] not in SITE_MAPPING:
             raise Unavailable(f"`site` must be a URL or one of {', '.join(SITE_MAPPING)}")
         super().__init__(config | {"url": urljoin(SITE_MAPPING[config["site"]], "api/v1/lineage")}, context)
@@ -143,14 +144,14 @@ def _bearer_source(auth: Json) -> Callable[[], str | None]:
     from openlineage.client.transport import http as client
 
     if auth["type"] in _TOKEN_PROVIDERS and not hasattr(client, _TOKEN_PROVIDERS[auth["type"]]):
-        raise Unavailable(f"auth of type {auth['type']} {_NEEDS_LATER_CLIENT}")
-    provider = client.create_token_provider(auth)
-    if type(provider) is client.TokenProvider:  # what an older client falls back on: it would send no token
+        raise Unavailable(f"auth of type {auth['type']} {NEEDS_LATER_CLIENT}")
+    provider = Guest(auth["type"], lambda: client.create_token_provider(auth))
+    if provider.call("__init__", type) is client.TokenProvider:  # an older client's fallback, which sends no token
         raise Unavailable(f"`auth.type` {auth['type']} is no TokenProvider class that can be imported")
-    return provider.get_bearer
+    return lambda: provider.call("get_bearer", lambda inner: inner.get_bearer())
 
 
-def _failure(answer: Answer) -> Failed:
+def failure_of(answer: Answer) -> Failed:
     status, wait = answer.status, _retry_after(answer.retry_after.strip())
     reason = f"HTTP {status} {answer.reason}".strip()
     if status in (401, 403, 407):

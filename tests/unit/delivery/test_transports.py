@@ -208,6 +208,19 @@ def test_a_remote_file_goes_through_the_client(opened):
     assert list(map(json.loads, memory.cat("lineage.jsonl").splitlines())) == EVENTS
 
 
+def test_a_remote_file_is_never_taken_for_a_local_one(host, monkeypatch):
+    pytest.importorskip("fsspec")
+
+    def detail(**options):
+        [check] = admin.check_targets(host.configure({"type": "file", **options}), host.lookup)
+        assert not check.is_ok
+        return check.detail
+
+    assert "Protocol not known" in detail(log_file_path="nosuch://bucket/events")
+    monkeypatch.delattr("openlineage.client.transport.file.FileConfig.filesystem")
+    assert "upgrade openlineage-python" in detail(log_file_path="events", filesystem="s3fs.S3FileSystem")
+
+
 def test_failover_stops_at_the_first_member_that_confirms(opened, receiver, other_receiver):
     members = [{"type": "http", "url": each.url} for each in (receiver, other_receiver)]
     transport = opened({"type": "composite", "transports": members, "continue_on_success": False})
