@@ -2,9 +2,6 @@
 
 import re
 
-from airflow.providers.amazon.aws.hooks.s3 import S3Hook
-from airflow.providers.postgres.hooks.postgres import PostgresHook
-
 from airflow_lineage_provider.extractors import checks, s3, sql, transfers
 from airflow_lineage_provider.extractors.databases.endpoints import CONNECTION_TYPES
 from airflow_lineage_provider.extractors.hook_calls import journal
@@ -41,9 +38,11 @@ def test_the_limits_are_the_codes():
     assert f"{sql_limits} and {s3.MAX_OBJECTS} files" in " ".join(PAGE.split())
 
 
-def test_the_example_gives_one_edge(shop, bucket, tmp_path, monkeypatch):
+def test_the_example_gives_one_edge(shop, s3, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    names = {"task": lambda function: function, "S3Hook": S3Hook, "PostgresHook": PostgresHook, "bucket": bucket}
+    s3.client().create_bucket(Bucket="landing")
+    s3.client().put_object(Bucket="landing", Key="in/orders.csv", Body=b"7,eve@example.com,3\n")
+    names = {}
     exec(re.search(r"(?s)```python\n(.*?)```", PAGE)[1], names)
-    seen = run_code(names["load"])
-    assert (seen.flows, list(seen.outputs)) == ({(f"s3://{bucket}/in/orders.csv", shop.orders)}, [shop.orders])
+    seen = run_code(names["load"].function)
+    assert (seen.flows, list(seen.outputs)) == ({("s3://landing/in/orders.csv", shop.orders)}, [shop.orders])
