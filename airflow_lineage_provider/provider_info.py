@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from airflow_lineage_provider import __version__
@@ -11,6 +12,10 @@ from airflow_lineage_provider.options import OPTIONS, OURS, boolean
 
 def get_provider_info() -> dict[str, Any]:
     stand_in.install()  # providers are listed before plugins load, and only that is early enough
+    if sys.argv[1:3] == ["celery", "worker"]:
+        from airflow_lineage_provider.capture.activation import warm_up_celery_worker
+
+        warm_up_celery_worker()
     options = {
         option.name: {
             "description": option.description,

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import configparser
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.options import OPTIONS, Option
-from airflow_lineage_provider.record import Consumer, EventStyle
 from airflow_lineage_provider.textfiles import read_text
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.record import Consumer, EventStyle
 
 ReadOption = Callable[[str, str], "str | None"]
 """Gives the text of (section, option), or None."""
@@ -77,8 +80,10 @@ class Settings:
     def outbox_root(self) -> Path:
         return Path(self.outbox_dir).expanduser() if self.outbox_dir else Path(self.airflow_home, "lineage-outbox")
 
-    @property
+    @functools.cached_property
     def event_style(self) -> EventStyle:
+        from airflow_lineage_provider.record import EventStyle  # loading the plugin needs no record
+
         folder = self.remote_log_folder.rstrip("/")
         # A bucket whose root takes the logs may hold data too.
         logs = [folder + ("/*" if folder.count("/") > 2 else "/dag_id=*")] if folder else []

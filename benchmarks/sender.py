@@ -25,9 +25,9 @@ import psutil
 
 from airflow_lineage_provider.capture.credentials import lookup_connection
 from airflow_lineage_provider.delivery.admin import own_outbox, required_plan
-from airflow_lineage_provider.delivery.dispatch import Dispatcher, stop_senders
+from airflow_lineage_provider.delivery.dispatch import Dispatcher
 from airflow_lineage_provider.delivery.encoding import encode
-from airflow_lineage_provider.delivery.outbox import Outbox
+from airflow_lineage_provider.delivery.outbox import Outbox, stop_senders
 from airflow_lineage_provider.events import build_events
 from airflow_lineage_provider.facts import CatalogTable, Database, Facts, SqlScript
 from airflow_lineage_provider.model import Column, RunState
@@ -105,7 +105,7 @@ def new_host() -> Iterator[tuple[Dispatcher, Outbox]]:
         try:
             yield dispatcher, outbox
         finally:
-            stop_senders(settings)
+            stop_senders(settings.outbox_root)
             wait_for(lambda: not outbox.ring(), "the sender to stop", pause=0.01)
 
 

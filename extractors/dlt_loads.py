@@ -33,6 +33,10 @@ def begin(task: TaskView) -> None:
         watch("dlt.load.load", "Load.get_step_info", _after_load)
 
 
+def has_seen(task: TaskView) -> bool:
+    return bool(_current and _current[0].parts)
+
+
 def end(task: TaskView) -> Facts:
     if not _current or not (loads := _current.pop()).parts:
         return Facts()

@@ -6,10 +6,13 @@ event, and misses reads. What other providers report to it is heard all the same
 
 from __future__ import annotations
 
+from airflow_lineage_provider.capture.airflow_versions import was_deferred
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.extractors.hook_calls import journal, watched
 from airflow_lineage_provider.facts import Facts
 from airflow_lineage_provider.settings import Settings
+
+_RUN_CODE_ELSEWHERE = {"_BasePythonVirtualenvOperator", "DockerOperator", "KubernetesPodOperator"}
 
 
 def prepare(settings: Settings) -> None:
@@ -20,8 +23,24 @@ def prepare(settings: Settings) -> None:
 
 def begin(task: TaskView) -> None:
     prepare(task.settings)
+    task.notes["was_deferred"] = was_deferred(task.task_instance)
     if task.settings.wrap_hooks:
         task.notes["hook_journal"] = journal.current = journal.Journal()
+
+
+def blind_spots(task: TaskView) -> Facts:
+    """Says where the author's code ran out of sight."""
+    kind = type(task.operator)
+    if any(each.__name__ in _RUN_CODE_ELSEWHERE for each in kind.__mro__):
+        return Facts.gap("The task's code runs in another process, where its datasets cannot be seen. Declare them.")
+    if task.notes.get("was_deferred") and not kind.__module__.startswith("airflow."):
+        return Facts.gap("What the task did before it was deferred cannot be seen. Declare its datasets.")
+    return Facts()
+
+
+def has_seen(task: TaskView) -> bool:
+    calls = task.notes.get("hook_journal")
+    return calls is not None and (task.phase == "fail" or bool(calls.origins()))
 
 
 def end(task: TaskView) -> Facts:

@@ -1,20 +1,21 @@
-"""Decides, once for each process, whether lineage is on and where it goes."""
+"""Decides, once for each process, whether lineage is on and where it goes. It imports only what that takes."""
 
 from __future__ import annotations
 
 import functools
 import sys
+from typing import TYPE_CHECKING
 
-from airflow_lineage_provider.capture import redaction
 from airflow_lineage_provider.capture.airflow_versions import read_option
-from airflow_lineage_provider.capture.credentials import lookup_connection
-from airflow_lineage_provider.capture.logs import inform, warn
-from airflow_lineage_provider.capture.official import policy
-from airflow_lineage_provider.capture.reporter import Reporter
-from airflow_lineage_provider.delivery.dispatch import Dispatcher, stop_senders
+from airflow_lineage_provider.capture.logs import inform, never_raises, warn
+from airflow_lineage_provider.capture.patching import when_imported
+from airflow_lineage_provider.delivery.plan import Plan, make_plan
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.options import IGNORED_OFFICIAL_OPTIONS, OFFICIAL
 from airflow_lineage_provider.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.capture.runs import Runs
 
 
 @functools.cache
@@ -23,36 +24,67 @@ def airflow_settings() -> Settings:
 
 
 @functools.cache
-def active_reporter() -> Reporter | None:
+def active_plan() -> Plan | None:
     """None when lineage is off: disabled, with nowhere to go, or with a destination that cannot be read."""
     settings = airflow_settings()
     if settings.disabled:
-        stop_senders(settings)
+        from airflow_lineage_provider.delivery.outbox import stop_senders
+
+        stop_senders(settings.outbox_root)
         return None
-    redaction.prepare(settings)
-    for problem in [*settings.problems, *policy.problems(settings)]:
+    when_imported("airflow_lineage_provider.capture.redaction", lambda redaction: redaction.prepare(settings))
+    for problem in [*settings.problems, *_policy_problems(settings)]:
         warn(problem)
     try:
-        dispatcher = Dispatcher.open(settings, lookup_connection)
+        plan = make_plan(settings)
     except LineageError as error:
         warn(f"{error} Until then, lineage is off.")
         return None
     # Advice goes to the scheduler's log alone, not to that of every command and task.
     if "scheduler" in sys.argv[1:2]:
-        _advise(dispatcher)
-    backends = [read_option("metrics", f"{name}_on") for name in ("statsd", "statsd_datadog", "otel")]
-    has_metrics = any((text or "").strip().lower() in ("true", "t", "1") for text in backends)
-    return Reporter(settings, dispatcher, has_metrics) if dispatcher else None
+        _advise(plan)
+    return plan
 
 
-def _advise(dispatcher: Dispatcher | None) -> None:
-    if dispatcher is None:
+@functools.cache
+def active_runs() -> Runs:
+    """Made when there is first something to report, which in most commands is never."""
+    from airflow_lineage_provider.capture.runs import open_runs
+
+    plan = active_plan()
+    assert plan, "nothing listens while lineage is off"
+    return open_runs(airflow_settings(), plan)
+
+
+def warm_up_celery_worker() -> None:
+    """It loads no plugin and calls no hook, so each of its tasks would import the provider anew."""
+
+    @never_raises
+    def warm_up_worker(_module: object) -> None:
+        if not airflow_settings().disabled:
+            from airflow_lineage_provider.capture.warm_up import warm_up
+
+            warm_up(airflow_settings())
+
+    when_imported("celery.apps.worker", warm_up_worker, __name__)
+
+
+def _policy_problems(settings: Settings) -> list[str]:
+    if not (settings.emission_policy or settings.disabled_for_operators):
+        return []
+    from airflow_lineage_provider.capture.official import policy
+
+    return policy.problems(settings)
+
+
+def _advise(plan: Plan | None) -> None:
+    if plan is None:
         warn(
             "off, since tasks may run on several hosts and events have nowhere to go. "
             "Set [openlineage] transport to a collector, or [lineage_provider] store_url to a PostgreSQL database."
         )
         return
-    inform(f"events go to {dispatcher.description}")
+    inform(f"events go to {plan.description}")
     for name, reason in IGNORED_OFFICIAL_OPTIONS.items():
         if (read_option(OFFICIAL, name) or "false").strip().lower() not in ("false", "0", "1"):
             inform(f"[openlineage] {name} is ignored: {reason}.")

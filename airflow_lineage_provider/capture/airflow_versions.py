@@ -125,14 +125,19 @@ def schedule_of(dag: Any) -> str | None:
     return None if schedule in (None, "None") else str(schedule)
 
 
+def was_deferred(task_instance: Any) -> bool:
+    """Known only at the start of the process in which the try goes on."""
+    state = getattr(task_instance, "_ti_context_from_server", task_instance)
+    return bool(getattr(state, "next_method", None))
+
+
 def is_resuming(task_instance: Any) -> bool:
     """Whether this try has begun before: `running` is called again after each deferral and each poke."""
-    pokes = getattr(task_instance.task, "reschedule", False)
+    if was_deferred(task_instance) or not getattr(task_instance.task, "reschedule", False):
+        return was_deferred(task_instance)
     if IS_AIRFLOW_3:
         context = task_instance._ti_context_from_server
-        return bool(context and (context.next_method or (pokes and context.task_reschedule_count)))
-    if task_instance.next_method or not pokes:
-        return bool(task_instance.next_method)
+        return bool(context and context.task_reschedule_count)
     from airflow import settings
 
     with settings.engine.connect() as connection:

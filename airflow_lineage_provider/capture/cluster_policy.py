@@ -22,10 +22,10 @@ def dag_policy(dag: Any) -> None:
 
 
 def _end_on_workers(tasks: list[Any]) -> None:
-    from airflow_lineage_provider.capture.activation import active_reporter
+    from airflow_lineage_provider.capture.activation import active_plan
     from airflow_lineage_provider.capture.logs import inform
 
-    for task in tasks if active_reporter() else ():
+    for task in tasks if active_plan() else ():
         task.end_from_trigger = False
         # Each task's process loads the whole file.
         if os.environ.get("_AIRFLOW_PARSING_CONTEXT_TASK_ID", task.task_id) != task.task_id:

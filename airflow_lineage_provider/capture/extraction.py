@@ -13,10 +13,13 @@ from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.task_view import Extractor, TaskView
 from airflow_lineage_provider.capture.time_limit import OutOfTime, run_until
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.extractors import OBSERVERS, declared
+from airflow_lineage_provider.extractors import OBSERVERS, declared, hooks
 from airflow_lineage_provider.facts import Facts, combine_facts
 
 _STATES = {"start": "running", "complete": "success", "fail": "failed"}
+# The sources that do not speak for the whole task, as an extractor or a declaration does.
+_WATCHING, _REPORTED = "Watching the task's hooks", "What the task reported"
+_CUSTOM_FACETS = "[openlineage] custom_run_facets"
 
 
 class Extraction:
@@ -44,6 +47,8 @@ class Extraction:
             run_until(deadline, self._registry.load)
         sources = self._sources()
         found = {name: self._ask(name, extract, deadline) for name, extract in sources.items()}
+        if self._is_observing and not found.keys() - {_WATCHING, _CUSTOM_FACETS, _REPORTED}:
+            found["Blind spots"] = hooks.blind_spots(self.task)
         # Asked from the surest to the likeliest to hang; added up the other way, so that the author has the last word.
         return combine_facts(list(reversed(found.values())))
 
@@ -51,18 +56,21 @@ class Extraction:
         task, operator = self.task, self.task.operator
         sources: dict[str, Extractor] = {}
         if task.has_ended and authoring.reports:
-            sources["What the task reported"] = declared.from_reports
+            sources[_REPORTED] = declared.from_reports
         if operator.inlets or operator.outlets:
             sources["Reading inlets and outlets"] = declared.from_lets
         for number, declaration in enumerate(declared.declarations_of(operator), start=1):
             sources[f"Declaration {number}"] = functools.partial(declared.from_declaration, declaration)
         if task.has_ended and self._is_observing:
-            sources["Watching the task's hooks"] = _observed
+            if any(observer.has_seen(task) for observer in OBSERVERS):
+                sources[_WATCHING] = _observed
+            else:  # only ends the watch, which cannot hang and is not worth a thread
+                _observed(task)
         if self._controls.extract_operator_metadata and (found := self._registry.find(type(operator))):
             task.notes["has_extractor"], extract = found
             sources[f"The extractor for {type(operator).__name__}"] = extract
         if task.settings.custom_run_facets and task.task_instance is not None:
-            sources["[openlineage] custom_run_facets"] = _custom_facets
+            sources[_CUSTOM_FACETS] = _custom_facets
         return sources
 
     def _ask(self, name: str, extract: Extractor, deadline: float) -> Facts:

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import traceback
 from collections.abc import Callable
 from typing import ParamSpec
 
-from airflow_lineage_provider.capture.redaction import redact_text
-
 _log = logging.getLogger("airflow_lineage_provider")
 _Arguments = ParamSpec("_Arguments")
 
 
 def inform(message: str) -> None:
-    _log.info("Lineage: %s", redact_text(message))
+    _log.info("Lineage: %s", _redacted(message))
 
 
 def warn(message: str) -> None:
-    _log.warning("Lineage: %s", redact_text(message.removeprefix("Lineage ")))
+    _log.warning("Lineage: %s", _redacted(message.removeprefix("Lineage ")))
 
 
 def never_raises(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
@@ -30,6 +29,13 @@ def never_raises(function: Callable[_Arguments, None]) -> Callable[_Arguments, N
         try:
             function(*args, **kwargs)
         except Exception:
-            warn(f"{function.__name__} failed; Airflow is not affected.\n{traceback.format_exc()}")
+            with contextlib.suppress(Exception):  # as where the package was removed under a running Airflow
+                warn(f"{function.__name__} failed; Airflow is not affected.\n{traceback.format_exc()}")
 
     return guarded
+
+
+def _redacted(message: str) -> str:
+    from airflow_lineage_provider.capture.redaction import redact_text
+
+    return redact_text(message)

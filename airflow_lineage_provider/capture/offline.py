@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from airflow_lineage_provider.capture.airflow_versions import entry_points, read_option
+from airflow_lineage_provider.capture.airflow_versions import read_option
 from airflow_lineage_provider.capture.extraction import Extraction
 from airflow_lineage_provider.capture.official.policy import Controls
-from airflow_lineage_provider.capture.registry import ENTRY_POINT_GROUP, Registry
+from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.dataset_names import dataset_uri
 from airflow_lineage_provider.facts import Facts
@@ -50,5 +50,5 @@ def facts_before_running(operator: Any, settings: Settings, context: Mapping[str
     task = TaskView(operator, None, settings, "explain", time.time())
     if context is not None:
         task.notes["context"] = context
-    registry = Registry([*entry_points(ENTRY_POINT_GROUP), *settings.extractors])
+    registry = Registry.of(settings)
     return Extraction(task, registry, Controls()).facts()

@@ -52,17 +52,6 @@ class OutsideChanges:
         self._task_runs = task_runs
         self._dag_runs = dag_runs
 
-    def watch_tasks(self, module: Any) -> None:
-        from sqlalchemy import event
-
-        event.listen(module.TaskInstance, "before_update", self._task_changed)
-
-    def watch_dag_runs(self, module: Any) -> None:
-        from sqlalchemy import event
-
-        event.listen(module.DagRun, "before_update", self._dag_run_changed)
-        event.listen(module.DagRun, "before_delete", self._dag_run_deleted)
-
     def task_died(self, task_instance: Any, error: Any) -> None:
         """Airflow's `failed` hook, called by the scheduler for a task that was killed or never got going."""
         session = session_of(task_instance)
@@ -75,8 +64,7 @@ class OutsideChanges:
         vars(task_instance)[REPORTED] = state
         self._task_report(task_instance, "FAIL", state, error or "The task died.", has_begun)()
 
-    @never_raises
-    def _task_changed(self, _mapper: Any, connection: Any, task_instance: Any) -> None:
+    def task_changed(self, connection: Any, task_instance: Any) -> None:
         before, after = state_name(_previous(task_instance, "state")), state_name(task_instance.state)
         if after == "deferred" and before in (None, "up_for_retry"):  # start_from_trigger: no worker yet
             _after_commit(task_instance, self._task_report(task_instance, "START", after, None, has_begun=False))
@@ -121,8 +109,7 @@ class OutsideChanges:
             end[0].run_facets["extractionError"] = _UNSEEN_END
         return functools.partial(self._reporter.submit, [start] * needs_start + end, in_task=False)
 
-    @never_raises
-    def _dag_run_changed(self, _mapper: Any, _connection: Any, dag_run: Any) -> None:
+    def dag_run_changed(self, dag_run: Any) -> None:
         was_running = state_name(_previous(dag_run, "_state")) == "running"
         state, clear_number = state_name(dag_run.state), _previous(dag_run, "clear_number")
         was_cleared = clear_number != dag_run.clear_number
@@ -144,8 +131,7 @@ class OutsideChanges:
 
         _after_commit(dag_run, report)
 
-    @never_raises
-    def _dag_run_deleted(self, _mapper: Any, _connection: Any, dag_run: Any) -> None:
+    def dag_run_deleted(self, dag_run: Any) -> None:
         if state_name(dag_run.state) == "running":
             reason = "The DAG run was deleted."
             _after_commit(dag_run, lambda: self._dag_runs.abandon(dag_run, dag_run.clear_number, reason))

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow_lineage_provider import authoring
+from airflow_lineage_provider.capture.airflow_versions import entry_points
 from airflow_lineage_provider.capture.logs import warn
 from airflow_lineage_provider.capture.official import extractors as official
 from airflow_lineage_provider.capture.task_view import Extractor
 from airflow_lineage_provider.extractors import BUILT_IN
 from airflow_lineage_provider.extractors.declared import from_declaration
+from airflow_lineage_provider.settings import Settings
 
 ENTRY_POINT_GROUP = "airflow_lineage_provider.extractors"
 
@@ -22,6 +24,10 @@ class Registry:
         self.unloaded = list(paths)
         """Users' modules load in the task: at plugin load they could import Airflow while it imports us."""
         self._official_style: dict[str, Extractor] = {}
+
+    @classmethod
+    def of(cls, settings: Settings) -> Registry:
+        return cls([*entry_points(ENTRY_POINT_GROUP), *settings.extractors])
 
     def load(self) -> None:
         while self.unloaded:

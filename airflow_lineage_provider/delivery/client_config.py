@@ -7,13 +7,15 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.settings import Settings
 from airflow_lineage_provider.textfiles import read_text
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.model import Json
 
 TRANSPORT_EXAMPLE = '{"type": "http", "url": "http://localhost:5000"}'
 _PREFIX = "OPENLINEAGE__"

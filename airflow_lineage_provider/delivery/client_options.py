@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_provider.delivery.client_config import as_text
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.options import names
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.model import Json
 
 
 class ClientOptions:

@@ -273,12 +273,6 @@ class Dispatcher:
         return is_news
 
 
-def stop_senders(settings: Settings) -> None:
-    """Tell this user's senders to stop. Their backlogs stay."""
-    for outbox in Outbox.all_under(str(settings.outbox_root.absolute())):
-        outbox.ring("stop")
-
-
 def _metrics_of(outbox: Outbox) -> dict[str, float]:
     """Read without listing anything, so depth and age leave out records that no sender has taken in yet."""
     gauges = outbox.gauges()

@@ -14,7 +14,7 @@ folder, and nothing in it is a credential.
 """
 
 # Hooks run this in freshly forked processes, where pathlib's objects cost more than the system calls.
-# ruff: noqa: PTH101, PTH102, PTH103, PTH104, PTH108, PTH112, PTH120, PTH123
+# ruff: noqa: PTH100, PTH101, PTH102, PTH103, PTH104, PTH108, PTH112, PTH120, PTH123
 
 from __future__ import annotations
 
@@ -163,6 +163,12 @@ class Outbox:
 
     def write_note(self, name: str, text: str) -> None:
         write_whole(self.path, name, text.encode(errors="replace"))
+
+
+def stop_senders(root: os.PathLike[str]) -> None:
+    """Tell this user's senders to stop. Their backlogs stay."""
+    for outbox in Outbox.all_under(os.path.abspath(root)):
+        outbox.ring("stop")
 
 
 def written_at(name: str) -> int:

@@ -7,15 +7,17 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_lineage_provider import __version__
 from airflow_lineage_provider.delivery.client_config import checked_size, merged, read_client_config
 from airflow_lineage_provider.delivery.client_options import ClientOptions
 from airflow_lineage_provider.delivery.targets import CONNECTION_AUTH, Target, store_target, targets_of
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.settings import Settings
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.model import Json
 
 _TOKEN_KEYS = ("apiKey", "api_key", "apikey", "token", "access_token")
 

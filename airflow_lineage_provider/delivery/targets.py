@@ -7,13 +7,15 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urljoin, urlsplit
 
 from airflow_lineage_provider.delivery.client_config import TRANSPORT_EXAMPLE, as_text
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.model import Json
 from airflow_lineage_provider.options import boolean, positive_number
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.model import Json
 
 CONNECTION_AUTH = "airflow_connection_api_key"
 CONSOLE = "the console"

@@ -14,13 +14,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_lineage_provider.capture.airflow_versions import AIRFLOW_VERSION, entry_points, read_option
+from airflow_lineage_provider.capture.airflow_versions import AIRFLOW_VERSION, read_option
 from airflow_lineage_provider.capture.extraction import Extraction
 from airflow_lineage_provider.capture.official import stand_in
 from airflow_lineage_provider.capture.official.policy import Controls, controls_for
 from airflow_lineage_provider.capture.redaction import redact_record, redact_text
 from airflow_lineage_provider.capture.redaction.spans import MASK
-from airflow_lineage_provider.capture.registry import ENTRY_POINT_GROUP, Registry
+from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.dataset_names import dataset_uri
 from airflow_lineage_provider.delivery.resolver import Resolver
@@ -63,7 +63,7 @@ class Dags:
             str(path).removeprefix(f"{self.folder}/"): redact_text(_last_words(str(error)))
             for path, error in sorted(bag.import_errors.items())
         }
-        self._registry = Registry([*entry_points(ENTRY_POINT_GROUP), *self.settings.extractors])
+        self._registry = Registry.of(self.settings)
         self._tasks: list[RenderedTask] = []
 
     def render(self, dag_ids: Collection[str], date: datetime) -> None:

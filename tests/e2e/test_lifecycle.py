@@ -79,6 +79,11 @@ class TestRunsThatEndByThemselves:
     def test_a_deferred_task_is_one_run(self, collector, task_id):
         assert collector.types(f"life_plain.{task_id}") == [COMPLETED]
 
+    def test_a_users_operator_that_deferred_says_that_its_first_part_was_not_seen(self, collector):
+        [gap] = collector.last("life_plain.defers_twice")["run"]["facets"]["extractionError"]["errors"]
+        assert "before it was deferred" in gap["errorMessage"]
+        assert "extractionError" not in collector.last("life_plain.ends_from_trigger")["run"]["facets"]
+
     def test_a_template_error_gives_a_whole_run_with_no_dataset(self, collector):
         assert collector.types("life_failures.bad_template") == [FAILED]
         end = collector.last("life_failures.bad_template")

@@ -8,19 +8,15 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from airflow_lineage_provider.capture.activation import active_runs
 from airflow_lineage_provider.capture.airflow_versions import IS_AIRFLOW_3
 from airflow_lineage_provider.capture.logs import never_raises, warn
 from airflow_lineage_provider.capture.official import stand_in
-from airflow_lineage_provider.capture.official.direct_emits import redirect
 from airflow_lineage_provider.capture.official.macros import MACROS, parent_fields
-from airflow_lineage_provider.capture.official.spark import SparkInjection
 from airflow_lineage_provider.capture.patching import when_imported
 from airflow_lineage_provider.delivery.client_config import read_client_config
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.record import Record
 from airflow_lineage_provider.settings import Settings
-
-Submit = Callable[[list[Record]], object]
 
 _OFFICIAL = "airflow.providers.openlineage"
 _MACROS_MODULE = "airflow.sdk.execution_time.macros" if IS_AIRFLOW_3 else "airflow.macros"
@@ -28,18 +24,18 @@ _SPARK_FUNCTIONS = "airflow.providers.common.compat.openlineage.utils.spark"
 _TRIGGER_FUNCTIONS = "airflow.providers.standard.utils.openlineage"
 
 
-def take_over(settings: Settings, submit: Submit | None) -> None:
-    """`submit` is None where lineage is off. Templates that use the macros must render all the same."""
+def take_over(settings: Settings, *, is_on: bool) -> None:
+    """Templates that use the macros must render even where lineage is off."""
     stand_in.install()
     # Present only if Airflow imported the real plugin before the stand-in was installed.
     if plugin := vars(sys.modules[stand_in.PLUGIN_MODULE]).get(stand_in.PLUGIN_NAME):
         plugin.listeners, plugin.hook_lineage_readers, plugin.macros = [], [], MACROS
     when_imported(_MACROS_MODULE, _attach_macros)
-    when_imported(f"{_OFFICIAL}.conf", functools.partial(_share_settings, settings, submit is not None), __name__)
-    if submit is not None:
-        when_imported(f"{_OFFICIAL}.plugins.adapter", functools.partial(redirect, submit), __name__)
-        _replace_functions(_SPARK_FUNCTIONS, SparkInjection(settings).functions())
-        _replace_functions(_TRIGGER_FUNCTIONS, {"safe_inject_openlineage_properties_into_dagrun_conf": _with_parent})
+    when_imported(f"{_OFFICIAL}.conf", functools.partial(_share_settings, settings, is_on), __name__)
+    if is_on:
+        when_imported(f"{_OFFICIAL}.plugins.adapter", _redirect_emits)
+        when_imported(_SPARK_FUNCTIONS, functools.partial(_replace_spark_functions, settings), __name__)
+        when_imported(_TRIGGER_FUNCTIONS, _replace_trigger_function)
 
 
 def _attach_macros(macros: ModuleType) -> None:
@@ -61,16 +57,30 @@ def _share_settings(settings: Settings, is_on: bool, conf: ModuleType) -> None:
     vars(conf).update(transport=transport, is_disabled=lambda: not is_on, namespace=lambda: settings.namespace)
 
 
-def _replace_functions(module_name: str, functions: dict[str, Callable[..., Any]]) -> None:
+def _redirect_emits(adapter: ModuleType) -> None:
+    from airflow_lineage_provider.capture.official.direct_emits import redirect
+
+    redirect(lambda records: active_runs().reporter.submit(records, in_task=True), adapter)
+
+
+@never_raises
+def _replace_spark_functions(settings: Settings, _module: ModuleType) -> None:
+    from airflow_lineage_provider.capture.official.spark import SparkInjection
+
+    _replace_functions(SparkInjection(settings).functions())
+
+
+@never_raises
+def _replace_trigger_function(_module: ModuleType) -> None:
+    _replace_functions({"safe_inject_openlineage_properties_into_dagrun_conf": _with_parent})
+
+
+def _replace_functions(functions: dict[str, Callable[..., Any]]) -> None:
     """Replace functions that operators call, which do nothing without the official provider and are slow with it."""
-
-    def replace(module: ModuleType) -> None:
-        # A DAG file may have imported the operators, and they the functions, before any plugin was loaded.
-        for name, each in list(sys.modules.items()):
-            if name.startswith("airflow.providers.") and not name.startswith(_OFFICIAL) and each is not None:
-                vars(each).update({key: functions[key] for key in functions if key in vars(each)})
-
-    when_imported(module_name, never_raises(replace), __name__)
+    # A DAG file may have imported the operators, and they the functions, before any plugin was loaded.
+    for name, each in list(sys.modules.items()):
+        if name.startswith("airflow.providers.") and not name.startswith(_OFFICIAL) and each is not None:
+            vars(each).update({key: functions[key] for key in functions if key in vars(each)})
 
 
 def _with_parent(dr_conf: Any, ti: Any) -> Any:

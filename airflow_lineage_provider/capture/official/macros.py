@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from airflow_lineage_provider.capture.identity import TaskIdentity, task_identity
-from airflow_lineage_provider.settings import Settings
+from airflow_lineage_provider.capture.activation import airflow_settings
+
+if TYPE_CHECKING:
+    from airflow_lineage_provider.capture.identity import TaskIdentity
 
 
 def lineage_job_namespace() -> str:
-    return _settings().namespace
+    return airflow_settings().namespace
 
 
 def lineage_job_name(task_instance: Any) -> str:
@@ -64,10 +66,6 @@ def parent_fields(task_instance: Any) -> dict[str, str]:
 
 
 def _identity(task_instance: Any) -> TaskIdentity:
-    return task_identity(task_instance, _settings())
+    from airflow_lineage_provider.capture.identity import task_identity  # loading the plugin needs no record
 
-
-def _settings() -> Settings:
-    from airflow_lineage_provider.capture.activation import airflow_settings  # which imports this package
-
-    return airflow_settings()
+    return task_identity(task_instance, airflow_settings())

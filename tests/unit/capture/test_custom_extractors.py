@@ -55,7 +55,7 @@ def test_f30_a_module_is_loaded_and_a_bad_path_beside_it_is_named(way, tmp_path,
     if way == "setting":
         monkeypatch.setenv("AIRFLOW__OPENLINEAGE__EXTRACTORS", f"{module}.tpyo;{module}.ship")
     else:
-        mocker.patch("airflow_lineage_provider.capture.offline.entry_points", return_value=[f"{module}:tpyo", module])
+        mocker.patch("airflow_lineage_provider.capture.registry.entry_points", return_value=[f"{module}:tpyo", module])
     warn = mocker.patch("airflow_lineage_provider.capture.registry.warn")
 
     assert run_extractor(Ship(task_id="t")).inputs == ["s3://b/t"]

@@ -13,23 +13,50 @@ before, threads = set(sys.modules), threading.active_count()
 from airflow_lineage_provider.capture.plugin import LineageProviderPlugin
 LineageProviderPlugin.on_load()
 print(len(LineageProviderPlugin.listeners), threading.active_count() - threads)
-print(*{name.partition(".")[0] for name in set(sys.modules) - before})
+if sys.argv[1:]:
+    LineageProviderPlugin.listeners[0].on_starting(type(sys.argv[1], (), {})())
+print(*set(sys.modules) - before)
 """
+CELERY_WORKER = """
+import sys
+from airflow.providers_manager import ProvidersManager
+ProvidersManager().initialize_providers_configuration()
+import celery.apps.worker
+print(*sys.modules)
+"""
+HEAVY = {"sqlglot", "openlineage", "sqlalchemy", "fastapi", "requests", "rich", "psycopg2", "psycopg"}
+REPORTING = {f"airflow_lineage_provider.{name}" for name in ("record", "extractors", "capture.redaction")}
+URL = {"AIRFLOW__OPENLINEAGE__TRANSPORT": "http://127.0.0.1:9"}
 
 
-def load_plugin(home, **variables):
+def printed_by(code, home, *arguments, **variables):
     environment = {**os.environ, "AIRFLOW_HOME": str(home), **variables}
-    output = subprocess.check_output([sys.executable, "-c", LOAD], env=environment, text=True)
-    counts, packages = output.splitlines()[-2:]
-    return counts, set(packages.split())
+    return subprocess.check_output([sys.executable, "-c", code, *arguments], env=environment, text=True).splitlines()
+
+
+def load_plugin(home, *component, **variables):
+    counts, modules = printed_by(LOAD, home, *component, **variables)[-2:]
+    return counts, set(modules.split())
 
 
 def test_loading_the_plugin_imports_nothing_heavy_and_starts_nothing(tmp_path):
-    counts, packages = load_plugin(tmp_path, AIRFLOW__OPENLINEAGE__TRANSPORT="http://127.0.0.1:9")
+    counts, modules = load_plugin(tmp_path, **URL)
     assert counts == "1 0"
-    assert "airflow_lineage_provider" in packages
-    assert not packages & {"sqlglot", "openlineage", "sqlalchemy", "fastapi", "requests", "rich", "psycopg2", "psycopg"}
+    assert not modules & (HEAVY | REPORTING)
     assert not (tmp_path / "lineage-outbox").exists()
+
+
+def test_a_job_loads_all_that_its_tasks_need_which_is_nothing_heavy_and_reports_nothing(tmp_path):
+    _, modules = load_plugin(tmp_path, "Job", **URL)
+    assert modules & (HEAVY | REPORTING) == REPORTING
+    assert not (tmp_path / "lineage-outbox").exists()
+
+
+@pytest.mark.parametrize(("disabled", "loaded"), [("false", REPORTING), ("true", set())])
+def test_a_celery_worker_loads_what_its_tasks_need(tmp_path, disabled, loaded):
+    pytest.importorskip("celery")
+    printed = printed_by(CELERY_WORKER, tmp_path, "celery", "worker", AIRFLOW__OPENLINEAGE__DISABLED=disabled, **URL)
+    assert set(printed[-1].split()) & REPORTING == loaded
 
 
 def test_with_several_hosts_and_no_destination_no_listener_is_registered(tmp_path):

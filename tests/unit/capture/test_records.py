@@ -11,9 +11,9 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow_lineage_provider.capture import records
 from airflow_lineage_provider.capture.airflow_facets import state_facet, task_graph_facet
 from airflow_lineage_provider.capture.identity import dag_identity, task_identity
-from airflow_lineage_provider.capture.listener import LineageListener
 from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.reporter import Reporter
+from airflow_lineage_provider.capture.runs import Runs
 from airflow_lineage_provider.capture.source_code import source_code_of
 from airflow_lineage_provider.settings import load_settings
 
@@ -109,6 +109,5 @@ def test_source_code_is_the_whole_function_and_none_of_its_arguments():
 @pytest.mark.parametrize("reason", ["", "Dag Run's state was manually set to `failed`."])
 def test_the_hook_for_a_marked_dag_run_sends_nothing_and_waits_for_nothing(reason, mocker):
     dispatcher = mocker.Mock()
-    warn = mocker.patch("airflow_lineage_provider.capture.logs.warn")
-    LineageListener(Reporter(load_settings(), dispatcher), Registry([])).on_dag_run_failed(dag_run(), reason)
-    assert dispatcher.mock_calls == warn.mock_calls == []
+    Runs(Reporter(load_settings(), dispatcher), Registry([])).dag_run_ends(dag_run(), reason)
+    assert dispatcher.mock_calls == []

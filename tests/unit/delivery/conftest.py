@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from airflow_lineage_provider.delivery import courier
-from airflow_lineage_provider.delivery.dispatch import stop_senders
+from airflow_lineage_provider.delivery.outbox import stop_senders
 from airflow_lineage_provider.settings import load_settings
 from tests.unit.delivery.rig import Host, receiving
 
@@ -15,7 +15,7 @@ def host(tmp_path, monkeypatch):
     home = tmp_path / "home"
     home.mkdir()
     yield Host(home, monkeypatch)
-    stop_senders(load_settings())
+    stop_senders(load_settings().outbox_root)
     shutil.rmtree(home, ignore_errors=True)
 
 

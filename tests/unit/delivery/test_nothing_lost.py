@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from airflow_lineage_provider.delivery import dispatch, watcher
+from airflow_lineage_provider.delivery import watcher
 from airflow_lineage_provider.delivery.encoding import encode
+from airflow_lineage_provider.delivery.outbox import stop_senders
 from airflow_lineage_provider.delivery.plan import Connection
 from airflow_lineage_provider.store import Store
 from devtools.processes import free_port
@@ -186,7 +187,7 @@ def test_disabling_lineage_stops_the_sender_and_keeps_its_backlog(host, receiver
     receiver.answer = lambda request: 503
     host.open(receiver.url).submit(run_of(), in_task=True)
     pid = host.sender_pid()
-    dispatch.stop_senders(host.configure(disabled=True))
+    stop_senders(host.configure(disabled=True).outbox_root)
     wait_for(lambda: not is_alive(pid), "the sender to stop")
     assert (host.status.depth, host.status.sender_pid) == (2, None)
 

@@ -1,0 +1,31 @@
+"""Does once, in a process that forks tasks, what each of them would otherwise do for itself. It sends nothing."""
+
+from __future__ import annotations
+
+import importlib
+from datetime import datetime, timezone
+
+from airflow_lineage_provider.capture import records
+from airflow_lineage_provider.capture.identity import dag_run_ref
+from airflow_lineage_provider.capture.redaction import redact_record, redact_text
+from airflow_lineage_provider.delivery.encoding import encode
+from airflow_lineage_provider.extractors import hooks
+from airflow_lineage_provider.facts import Database, Facts, SqlScript, combine_facts
+from airflow_lineage_provider.record import Record, SourceCode
+from airflow_lineage_provider.settings import Settings
+
+# Python rewrites a function's code during its first calls, and a fork must copy each page that it writes to.
+_ROUNDS = 10
+
+
+def warm_up(settings: Settings) -> None:
+    importlib.import_module("airflow_lineage_provider.capture.runs")
+    hooks.prepare(settings)
+    for _ in range(_ROUNDS):
+        run = dag_run_ref("default", "warm_up", datetime.now(timezone.utc), 0)
+        start = Record("TASK", "START", records.now(), run, "3", run, run, records.now(), style=settings.event_style)
+        start.source_code = SourceCode("python", "def task(key):\n    return 1\n")
+        start.run_facets["airflow"] = {"taskInstance": {"log_url": "http://host:1/a?b=c", "ids": ["a"], "try": 1}}
+        start.facts = combine_facts([Facts(sql=[SqlScript(["SELECT 'a' FROM b"], Database("postgres", "c"))])])
+        encode(redact_record(records.task_end(start, "COMPLETE", "success"), settings))
+        redact_text(f"run {run.run_id} goes to http://host:1")
