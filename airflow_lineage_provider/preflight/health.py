@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import os
 from dataclasses import dataclass, field, replace
@@ -18,9 +17,10 @@ from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.plan import Connection, Plan
 from airflow_lineage_provider.delivery.targets import public_url
 from airflow_lineage_provider.errors import LineageError
-from airflow_lineage_provider.options import OPTIONS, OURS, Option
+from airflow_lineage_provider.options import OPTIONS, Option
 from airflow_lineage_provider.preflight.isolation import isolated_airflow
 from airflow_lineage_provider.preflight.namespaces import Split, find_splits
+from airflow_lineage_provider.preflight.spelling import slips
 from airflow_lineage_provider.settings import Settings, load_settings, standalone_reader
 from airflow_lineage_provider.store import Graph, Store, tables
 from airflow_lineage_provider.store.database import NoStore
@@ -106,12 +106,7 @@ def _problems(settings: Settings) -> list[str]:
     problems = list(settings.problems)
     if settings.disabled:
         problems.append("Lineage is off: [openlineage] disabled is true.")
-    prefix = f"AIRFLOW__{OURS.upper()}__"
-    known = [prefix + option.name.upper() for option in OPTIONS if option.section == OURS]
-    for name in sorted(os.environ):
-        if name.startswith(prefix) and name.removesuffix("_CMD").removesuffix("_SECRET") not in known:
-            [nearest] = difflib.get_close_matches(name, known, 1, 0)
-            problems.append(f"{name} is no setting, and is ignored. The nearest is {nearest}.")
+    problems += slips(settings.airflow_home)
     if settings.emission_policy or settings.disabled_for_operators:
         with isolated_airflow():
             from airflow_lineage_provider.capture.official import policy

@@ -58,6 +58,8 @@ def test_destinations_that_do_not_answer_fail_and_show_no_secret(doctor, monkeyp
         ("LINEAGE_PROVIDER__RETENTION_DAYS", "soon", "must be a number"),
         ("LINEAGE_PROVIDER__STORE_URI", "x", "The nearest is AIRFLOW__LINEAGE_PROVIDER__STORE_URL"),
         ("LINEAGE_PROVIDER__OUTBOX_DIR", __file__, "cannot write an outbox"),
+        ("OPENLINEAGE__TRANSPROT", "console", "The nearest is AIRFLOW__OPENLINEAGE__TRANSPORT"),
+        ("openlineage__transport", "console", "The nearest is AIRFLOW__OPENLINEAGE__TRANSPORT"),
         ("OPENLINEAGE__TRANSPORT", "{oops", "transport"),
         ("OPENLINEAGE__DISABLED", "true", "Lineage is off"),
         ("CORE__EXECUTOR", "CeleryExecutor", "nowhere to go"),
@@ -68,6 +70,27 @@ def test_a_bad_setting_is_a_problem(doctor, monkeypatch, name, value, problem):
     status, _, found = doctor()
     assert status == 1
     assert problem in found["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("[OpenLineage]\nnamespace = hidden", "ignores [OpenLineage]. Spell it exactly [openlineage]"),
+        ("[lineage-provider]\napi_token = hidden", "Spell it exactly [lineage_provider]"),
+        ("[openlineage]\nNamespace = a", "Namespace is no setting, and is ignored. The nearest is namespace"),
+        ("[lineage_provider]\nretention = 3", "The nearest is retention_days"),
+        ("[openlineage]\nnamespace = a\n  transport = hidden", "transport is indented"),
+        ("[openlineage]\nnamespace = hidden  # ours", "the comment after [openlineage] namespace"),
+        (
+            '[openlineage]\ndebug_mode = True\ntransport = {"type": "console",\n  "name": "a #1"}\n[lineage]\nx = 1',
+            None,
+        ),
+    ],
+)
+def test_what_airflow_would_misread_in_its_file_is_a_problem(doctor, tmp_path, text, problem):
+    (tmp_path / "airflow.cfg").write_text(text)
+    problems = doctor()[2]["problems"]
+    assert [problem in each and "hidden" not in each for each in problems] == ([True] if problem else [])
 
 
 def test_what_only_airflow_can_read_is_asked_of_it(doctor, monkeypatch):
