@@ -25,6 +25,7 @@ _NAMESPACE = "sql"
 _NO_DATABASE, _NO_SCHEMA = "<default database>", "<default schema>"
 """Stand for defaults that the user did not give, so that names are shown as the script has them."""
 _USUAL_SCHEMAS = ("public", "dbo", "main", "default", _NO_SCHEMA)
+_QUOTED = r'"[^"]*"|`[^`]*`|\[[^]]*\]'
 _CATALOG_FORM = 'a JSON object such as {"shop.public.orders": ["id", "amount"]}'
 
 
@@ -55,26 +56,39 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_stored(names: str, casing: Casing) -> str:
+def _as_stored(name: str, casing: Casing) -> str:
     """Spell a typed name as the database would. Mixed case can only be meant, so it needs no quotes."""
+    name = name.strip()
+    if re.fullmatch(_QUOTED, name):
+        return casing.spell(name[1:-1], True)
+    return casing.spell(name, name not in (name.lower(), name.upper()))
 
-    def spell(match: re.Match[str]) -> str:
-        word = match[0].strip()
-        return casing.spell(word.strip('"'), word.startswith('"') or word not in (word.lower(), word.upper()))
 
-    return re.sub(r'\s*"[^"]*"|[^.,]+', spell, names)
+def _typed_parts(names: str, separator: str, dialect: Dialect) -> list[str]:
+    if dialect.name == "bigquery":  # one pair of quotes may hold several parts
+        names = names.replace("`", "")
+    return [_as_stored(part, dialect.tables) for part in re.findall(rf"\s*(?:{_QUOTED})\s*|[^{separator}]+", names)]
+
+
+def _typed_catalog(path: str, dialect: Dialect) -> dict[tuple[str, ...], list[str]]:
+    # As pairs, since a dict would keep only the last of two entries for one table.
+    pairs = _parse_json(read_text(path, _MAX_CATALOG_BYTES), path, tuple)
+    if not isinstance(pairs, tuple):
+        raise LineageError(f"The catalog must be {_CATALOG_FORM}.")
+    catalog: dict[tuple[str, ...], list[str]] = {}
+    for name, columns in pairs:
+        stored = [_as_stored(column, dialect.columns) for column in _column_names(name, columns)]
+        if catalog.setdefault(tuple(_typed_parts(name, ".", dialect)) or (name,), stored) != stored:
+            raise LineageError(f"{path} lists the table {name!a} twice, with different columns. Keep one entry.")
+    return catalog
 
 
 def _typed_script(args: argparse.Namespace) -> SqlScript:
     dialect = _dialect(args.dialect)
-    catalog = _parse_json(read_text(args.catalog, _MAX_CATALOG_BYTES), args.catalog) if args.catalog else None
-    if isinstance(catalog, dict):
-        catalog = {_as_stored(name, dialect.tables): columns for name, columns in catalog.items()}
-    database, schema = (name and _as_stored(name, dialect.tables) for name in (args.database, args.schema))
-    script = make_script(_read_script(args.file), args.dialect, database, schema, catalog)
-    for entry in script.catalog or ():
-        entry.columns = [Column(_as_stored(column.name, dialect.columns)) for column in entry.columns]
-    return script
+    catalog = _typed_catalog(args.catalog, dialect) if args.catalog else None
+    database = args.database and _as_stored(args.database, dialect.tables)
+    schema = args.schema and ",".join(_typed_parts(args.schema, ",", dialect))
+    return make_script(_read_script(args.file), args.dialect, database, schema, catalog)
 
 
 def _dialect(name: str) -> Dialect:
@@ -92,9 +106,9 @@ def _read_script(path: str) -> str:
     return decode_text(data, "Standard input")
 
 
-def _parse_json(text: str, source: str) -> Any:
+def _parse_json(text: str, source: str, object_type: Any = None) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=object_type)
     except ValueError as error:
         raise LineageError(f"{source} is not valid JSON: {error}.") from None
     except RecursionError:
@@ -119,12 +133,16 @@ def make_script(text: str, dialect_name: str, database: str | None, schema: str 
     return SqlScript([text], Database(dialect_name, _NAMESPACE, database, path), entries or None)
 
 
-def _catalog_table(name: str, columns: Any) -> CatalogTable:
+def _column_names(name: object, columns: Any) -> list[str]:
     if not (isinstance(columns, list) and all(isinstance(column, str) for column in columns)):
         raise LineageError(f"The catalog's entry for {name!a} is no list of column names. Give {_CATALOG_FORM}.")
-    *owners, own_name = name.split(".", 2)
-    database = owners[0] if len(owners) == 2 else None
-    return CatalogTable(database, owners[-1] if owners else _NO_SCHEMA, own_name, list(map(Column, columns)))
+    return columns
+
+
+def _catalog_table(name: str | tuple[str, ...], columns: Any) -> CatalogTable:
+    *owners, own_name = name.split(".", 2) if isinstance(name, str) else (*name[:2], ".".join(name[2:]))[: len(name)]
+    database, schema = owners[0] if len(owners) == 2 else None, owners[-1] if owners else _NO_SCHEMA
+    return CatalogTable(database, schema, own_name, list(map(Column, _column_names(name, columns))))
 
 
 def _requested_script(line: bytes) -> SqlScript:
