@@ -26,8 +26,8 @@ class Call:
         self.instance = instance
         self.args = args
         self.kwargs = kwargs
-        self.caller = sys._getframe(2)
-        """The frame that called the wrapper, which made this."""
+        self.caller = sys._getframe(1).f_back
+        """The frame that called the wrapper, which made this. None where the interpreter did, as at exit."""
         self.result: Any = None
         self.error: BaseException | None = None
 

@@ -1,7 +1,9 @@
+import _thread
 import importlib
 import importlib.util
 import inspect
 import itertools
+import queue
 import sys
 
 import pytest
@@ -74,3 +76,10 @@ def test_a_module_that_is_not_installed_still_fails_to_import():
     when_imported("no_such_watched_library", print)
     with pytest.raises(ModuleNotFoundError):
         importlib.import_module("no_such_watched_library")
+
+
+def test_a_method_runs_when_no_python_code_is_its_caller(name):
+    calls = queue.Queue()
+    watch(name, "Base.divide", calls.put)
+    _thread.start_new_thread(importlib.import_module(name).Base().divide, (6, 3))
+    assert calls.get(timeout=30).result == 2
