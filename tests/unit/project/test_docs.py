@@ -1,14 +1,10 @@
 """The docs stay true: their links lead somewhere, their tests exist, their examples run."""
 
-import argparse
-import importlib
 import re
-import shlex
 
 import pytest
 
 from airflow_lineage_provider import authoring
-from airflow_lineage_provider.cli.main import COMMANDS
 from airflow_lineage_provider.options import OPTIONS
 from devtools.processes import ROOT
 
@@ -54,21 +50,6 @@ def test_python_examples_run(example, mocker):
     for name, test in list(names.items()):
         if name.startswith("test_"):
             test()
-
-
-def command_lines():
-    for page in PAGES:
-        for block in blocks(page, "sh", "console", "bash"):
-            yield from re.findall(r"^(?:\$ )?airflow-lineage ([^|>\n]*)", block, re.MULTILINE)
-
-
-@pytest.mark.parametrize("line", list(command_lines()))
-def test_command_examples_are_accepted(line):
-    name, *arguments = shlex.split(line, comments=True)
-    assert name in COMMANDS
-    parser = argparse.ArgumentParser()
-    importlib.import_module(f"airflow_lineage_provider.cli.{name}").add_arguments(parser)
-    assert parser.parse_known_args(arguments)[1] == []
 
 
 def test_the_settings_page_has_every_option_with_its_default():

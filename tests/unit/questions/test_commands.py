@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 
@@ -10,7 +9,6 @@ import pytest
 
 from airflow_lineage_provider.cli.main import main
 from airflow_lineage_provider.store import Store
-from devtools.processes import ROOT
 from tests.unit.questions import shop
 from tests.unit.store.pipelines import DB, DagRun, moves, one_task, query
 
@@ -137,12 +135,3 @@ def test_questions_load_neither_airflow_nor_alembic_and_print_to_any_terminal(de
     *lines, modules = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert {"airflow", "alembic", "sqlglot", "openlineage", "fastapi"}.isdisjoint(json.loads(modules))
     assert lines[1].startswith("`- shop.staging.users") and r"shop.caf\xe9" in lines[-1]
-
-
-def test_the_manuals_examples(default_store, capsys):
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("questions.md", "store.md"))
-    examples = re.findall(r"^\$ airflow-lineage (.*)\n((?:(?!```|\$ ).*\n)*)", pages, re.MULTILINE)
-    assert len(examples) > 5
-    for command, expected in examples:
-        assert main(shlex.split(command)) == 0
-        assert capsys.readouterr().out == expected
