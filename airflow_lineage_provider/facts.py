@@ -79,6 +79,18 @@ class SqlScript:
 
 
 @dataclass
+class PsqlCatalog:
+    """A catalog as it was before a shell command ran. It holds only for psql calls that log in just so."""
+
+    host: str
+    user: str
+    options: str
+    database: Database
+    """With the search path that this login really has."""
+    tables: list[CatalogTable]
+
+
+@dataclass
 class ShellScript:
     """A rendered shell command, with the little of its surroundings that it mentions."""
 
@@ -90,6 +102,7 @@ class ShellScript:
     """The shell and SQL files that it names, by absolute path."""
     folders: list[str] = field(default_factory=list)
     """The absolute paths that it names and that are folders, into which `cp a b` copies."""
+    catalogs: list[PsqlCatalog] = field(default_factory=list)
 
 
 @dataclass

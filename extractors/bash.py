@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from airflow_lineage_provider.capture.patching import Call, watch_method
 from airflow_lineage_provider.facts import Facts, ShellScript, combine_facts
+from airflow_lineage_provider.model import Lineage
 
 if TYPE_CHECKING:
     from airflow_lineage_provider.capture.task_view import Extractor, TaskView
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 MAX_COMMAND_CHARACTERS = 256_000
 
 _launching: list[TaskView] = []
-"""The task whose command is about to start, if it may run dbt."""
+"""The task whose command is about to start, if it may run dbt or is not yet known."""
 
 
 def extract_bash(task: TaskView) -> Facts:
@@ -28,15 +29,33 @@ def extract_bash(task: TaskView) -> Facts:
     if len(command) > MAX_COMMAND_CHARACTERS:
         return Facts.gap(f"The command is longer than the limit of {MAX_COMMAND_CHARACTERS:,} characters.")
     found = _survey(task)
-    directory = None if task.operator.cwd is None else found.directory
-    script = ShellScript(command, found.variables(), directory, found.texts(), task.notes["shell folders"])
+    if task.phase == "start":
+        _read_catalogs(task, found)
+    script = _script(task, found)
+    script.catalogs, gaps = task.notes.get("psql catalogs", ([], []))
+    facts = Facts(Lineage(gaps=[*gaps]), shell=[script])
     if not _mentions_dbt(found):
-        return Facts(shell=[script])
+        return facts
     from airflow_lineage_provider.extractors import dbt
 
     if task.phase == "start":
         _prepare_at_launch(task)
-    return combine_facts([Facts(shell=[script]), dbt.collect(task, found)])
+    return combine_facts([facts, dbt.collect(task, found)])
+
+
+def _script(task: TaskView, found: Surroundings) -> ShellScript:
+    directory = None if task.operator.cwd is None else found.directory
+    command = task.operator.bash_command
+    return ShellScript(command, found.variables(), directory, found.texts(), task.notes["shell folders"])
+
+
+def _read_catalogs(task: TaskView, found: Surroundings) -> None:
+    """Once, before the command runs. Never under `explain`, whose templates may hold stand-ins for credentials."""
+    if "psql catalogs" not in task.notes and any("psql" in text for text in found.scripts):
+        from airflow_lineage_provider.extractors.bash_psql import read_catalogs
+
+        task.notes["psql catalogs"] = [], []  # so that a failure is not tried again
+        task.notes["psql catalogs"] = read_catalogs(task, found, _script(task, found))
 
 
 def _mentions_dbt(found: Surroundings) -> bool:
@@ -70,10 +89,13 @@ def _on_launch(call: Call) -> None:
     if not _launching or _launching[0].operator is not call.instance or call.error:
         return
     task = _launching.pop()
-    if len(task.operator.bash_command) <= MAX_COMMAND_CHARACTERS and _mentions_dbt(found := _survey(task)):
+    if len(task.operator.bash_command) > MAX_COMMAND_CHARACTERS:
+        return
+    if _mentions_dbt(found := _survey(task)):
         from airflow_lineage_provider.extractors import dbt
 
         dbt.prepare(task, found, call.result)
+    _read_catalogs(task, found)
 
 
 EXTRACTORS: dict[str, Extractor] = {"BashOperator": extract_bash}

@@ -87,6 +87,13 @@ class Surroundings:
         paths = (path for word in words if "*" not in word and word[0] != "-" for path in self.paths(word))
         return [path for path in dict.fromkeys(itertools.islice(paths, MAX_LOOKUPS)) if os.path.isdir(path)]  # noqa: PTH112
 
+    def learn_values(self, text: str) -> None:
+        settings = [(found.start(), found[1], [found[2]]) for found in _ASSIGNMENT.finditer(text)]
+        settings += [(found.start(), found[1], found[2].split()) for found in _LOOP.finditer(text)]
+        for _, name, words in sorted(settings)[:MAX_LOOKUPS]:
+            values = ["*" if "$(" in value else value for word in words for value in self.spellings(word)]
+            self._assigned[name] = list(dict.fromkeys(self._assigned.get(name, []) + values))[:MAX_SPELLINGS]
+
     def values(self, name: str) -> list[str]:
         """Every value that a variable may have. A `*` stands for what is not known."""
         inherited = [self.environment[name]] if name in self.environment else []
@@ -139,7 +146,8 @@ class Surroundings:
             self.scripts.append(text)
             self._finds_own_folder |= "dirname" in text
             self._runs_sql |= bool(_SQL_CLIENT.search(text))
-            self._learn_values(text)
+            self.learn_values(text)
+            self._learn_folders(text)
             # A variable may hold a command.
             for name in dict.fromkeys(_MENTION.findall(text)):
                 value = _safe(name, self.environment.get(name, ""))
@@ -154,12 +162,7 @@ class Surroundings:
                 for path in self.paths(word):
                     self._gather(path, is_sourced=word in scripts)
 
-    def _learn_values(self, text: str) -> None:
-        settings = [(found.start(), found[1], [found[2]]) for found in _ASSIGNMENT.finditer(text)]
-        settings += [(found.start(), found[1], found[2].split()) for found in _LOOP.finditer(text)]
-        for _, name, words in sorted(settings)[:MAX_LOOKUPS]:
-            values = ["*" if "$(" in value else value for word in words for value in self.spellings(word)]
-            self._assigned[name] = list(dict.fromkeys(self._assigned.get(name, []) + values))[:MAX_SPELLINGS]
+    def _learn_folders(self, text: str) -> None:
         for word in _CHANGE_OF_FOLDER.findall(text)[:MAX_SPELLINGS]:
             for path in self.paths(word):
                 # It need not exist yet: a dbt project is often copied to a folder of its own first.

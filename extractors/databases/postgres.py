@@ -7,6 +7,7 @@ import functools
 import math
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from airflow_lineage_provider.dataset_names import server_namespace
@@ -82,7 +83,15 @@ def endpoint(connection: Connection) -> Endpoint:
         search_path=_assumed_path(argument("options", "PGOPTIONS")),
         user=user,
     )
-    return Endpoint(database, functools.partial(_read, connection, arguments))
+    return Endpoint(database, functools.partial(_read, functools.partial(_connect, connection), arguments))
+
+
+def endpoint_of_login(arguments: dict[str, str]) -> Endpoint:
+    """For psycopg2's arguments, with the host, port, user, database and options all among them."""
+    namespace = server_namespace("postgres", arguments["host"], arguments["port"])
+    path = _assumed_path(arguments["options"])
+    database = Database("postgres", namespace, arguments["dbname"], path, arguments["user"])
+    return Endpoint(database, functools.partial(_read, _connect_directly, arguments))
 
 
 def _driver_arguments(connection: Connection) -> dict[str, Any]:
@@ -110,11 +119,15 @@ def _schemas_in(search_path: str) -> list[str]:
 
 
 def _read(
-    connection: Connection, arguments: dict[str, Any], names: set[str], texts: list[str], seconds: float
+    connect: Callable[[dict[str, Any], float], Any],
+    arguments: dict[str, Any],
+    names: set[str],
+    texts: list[str],
+    seconds: float,
 ) -> Reading:
     names = names | {stored_spelling(name, "postgres") for name in names}
     query = functools.partial(_QUERY.format, names=literals(names), milliseconds=math.ceil(seconds * 1000))
-    with contextlib.closing(_connect(connection, arguments, seconds)) as session:
+    with contextlib.closing(connect(arguments, seconds)) as session:
         try:
             rows = fetch_rows(session, query(with_definitions="true"))
         except Exception as error:
@@ -152,9 +165,15 @@ def _connect(connection: Connection, arguments: dict[str, Any], seconds: float) 
     """psycopg2 loads in an eighth of the time of psycopg or the hook, and the hook loads it anyway."""
     if connection.is_plain and not connection.extra.get("iam"):
         with contextlib.suppress(ImportError):
-            import psycopg2.extensions
+            import psycopg2
 
-            limits = {"connect_timeout": max(2, math.ceil(seconds)), "fallback_application_name": "airflow-lineage"}
             with contextlib.suppress(psycopg2.ProgrammingError):  # an extra that only the hook's driver knows
-                return psycopg2.connect(psycopg2.extensions.make_dsn(**arguments | limits))
+                return _connect_directly(arguments, seconds)
     return connection.open()
+
+
+def _connect_directly(arguments: dict[str, Any], seconds: float) -> Any:
+    import psycopg2.extensions
+
+    limits = {"connect_timeout": max(2, math.ceil(seconds)), "fallback_application_name": "airflow-lineage"}
+    return psycopg2.connect(psycopg2.extensions.make_dsn(**arguments | limits))

@@ -2,7 +2,6 @@
 # A table is of the database `ferries` unless it begins with `bi:`; `./` is the work folder. Temporary files and
 # tables that a task makes and removes are no datasets. A changed table is also read if the SQL uses its columns.
 # `columns` has the direct edges: those along which values flow. Columns of files count only as targets of a query.
-# `gap` marks a task whose lineage is only found in part: psql's database is not asked for its catalog.
 
 ferries_intake.bookings:
   reads: [./in/bookings.csv.gz]
@@ -77,7 +76,6 @@ ferries_model.retire_crew:
     ops.former_crew.name: [ops.crew.name]
     ops.former_crew.left_in: [ops.crew.last_year]
 ferries_model.fuel_cost:
-  gap: may be in any schema of the search path
   reads: [Landing.fuel, ops.vessel]
   writes: [fin.fuel_cost]
   columns:
@@ -119,7 +117,6 @@ ferries_publish.cabins:
   reads: [fin.takings_cabin]
   writes: [s3://ferries/board/cabins.json]
 ferries_publish.warnings:
-  gap: cannot be expanded
   reads: [ops.warning]
   writes: [bi:public.alerts]
   columns:

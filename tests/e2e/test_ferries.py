@@ -141,15 +141,11 @@ def found(airflow, collector, run_dags, postgres):
 
 
 @pytest.mark.parametrize("job", TRUTH)
-def test_a_task_has_its_true_lineage_or_says_what_is_missing(found, job):
+def test_a_task_has_its_true_lineage(found, job):
     truth, lineage = TRUTH[job], found[job]
     edges = {(column, source) for column, sources in truth.get("columns", {}).items() for source in sources}
     true = {"reads": set(truth["reads"]), "writes": set(truth.get("writes", [])), "columns": edges}
-    if gap := truth.get("gap"):
-        assert [part for part in true if not lineage[part] <= true[part]] == []
-        assert gap in " ".join(lineage["gaps"])
-    else:
-        assert lineage == {**true, "gaps": []}
+    assert lineage == {**true, "gaps": []}
 
 
 def test_the_failed_try_has_only_what_it_did(found, collector):

@@ -56,13 +56,13 @@ def names_in(record: Record) -> set[str]:
     names = {"_".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
     names.update((record.run.namespace, *record.run.job.split(".")))
     if facts := record.facts:
-        for database in [script.database for script in facts.sql] + [each.database for each in facts.dbt]:
+        psql = [each for script in facts.shell for each in script.catalogs]
+        for database in [each.database for group in (facts.sql, facts.dbt, psql) for each in group]:
             host = database.namespace.partition("://")[2].partition(":")[0]
             names.update(filter(None, (database.name, database.user, host, *database.search_path)))
         # Not those with digits: a table may have been named after a generated key.
-        in_catalog = {
-            name for script in facts.sql for each in script.catalog or () for name in (each.schema, each.name)
-        }
+        catalogs = [script.catalog or [] for script in facts.sql] + [each.tables for each in psql]
+        in_catalog = {name for tables in catalogs for each in tables for name in (each.schema, each.name)}
         names.update(name for name in in_catalog if name.islower() and name.replace("_", "").isalpha())
         for script in facts.shell:
             names.update(script.variables.get(name, "") for name in ("PGDATABASE", "PGUSER"))

@@ -40,7 +40,8 @@ def attempt(shell: Shell, way: Way) -> Outcome:
     stdout: list[Stream] = []
     try:
         try:
-            status, jump = way(stdout), None
+            with shell.catalogs.perhaps():
+                status, jump = way(stdout), None
         except Jump as caught:
             status, jump = caught.status, caught
         return Outcome(shell.state, ledger.written, ledger.parts, joined(stdout), status, jump)

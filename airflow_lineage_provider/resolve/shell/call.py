@@ -77,6 +77,7 @@ class Call:
         if text.strip(UNKNOWN + "\n") or not text:
             self.ledger.ran(location)
             return text
+        self.shell.catalogs.outdate()
         self.ledger.gap(
             f"The script that {posixpath.basename(self.name)} runs could not be read: it is missing, too large, "
             "or made as the task runs."

@@ -14,6 +14,7 @@ from airflow_lineage_provider.resolve.shell.arithmetic import calculate
 from airflow_lineage_provider.resolve.shell.assignments import assign
 from airflow_lineage_provider.resolve.shell.branches import Way, fork, on_failure
 from airflow_lineage_provider.resolve.shell.call import Call
+from airflow_lineage_provider.resolve.shell.catalogs import Catalogs
 from airflow_lineage_provider.resolve.shell.commands import run_program
 from airflow_lineage_provider.resolve.shell.expansion import Expander
 from airflow_lineage_provider.resolve.shell.ledger import NOTHING, Ledger, Stream, joined
@@ -39,6 +40,7 @@ class Shell:
         self._scratch_numbers = itertools.count()
         self.state = State(script.directory or self.new_scratch_path(), {**script.variables}, {*script.variables})
         self.ledger = Ledger(script, passing)
+        self.catalogs = Catalogs(script)
         self.expand = Expander(lambda: self.state, self._substitute)
         self.has_data_in_variables = False
         self.doubtful_jumps = 0
@@ -58,6 +60,7 @@ class Shell:
         except LineageError as error:
             self.ledger.gap(str(error))
             self.state.is_incomplete = True
+            self.catalogs.outdate()
             return Status.EXPECTED
         command = self.ledger.command
         try:

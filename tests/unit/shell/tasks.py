@@ -1,6 +1,7 @@
 """Drives the Bash extractor as the listener does, around a real operator."""
 
 import time
+from dataclasses import replace
 
 from airflow_lineage_provider.capture.task_view import TaskView
 from airflow_lineage_provider.extractors.bash import extract_bash
@@ -12,9 +13,11 @@ except ImportError:
     from airflow.operators.bash import BashOperator
 
 
-def view_of(command, phase="start", task_instance=None, **options):
+def view_of(command, phase="start", task_instance=None, catalog_disabled_for=("*",), **options):
+    """No catalog is read unless a test asks, since most commands name made-up hosts."""
     operator = BashOperator(task_id="task", bash_command=command, **options)
-    return TaskView(operator, task_instance, load_settings(), phase, time.time())
+    settings = replace(load_settings(), catalog_disabled_for=list(catalog_disabled_for))
+    return TaskView(operator, task_instance, settings, phase, time.time())
 
 
 def run(view):

@@ -15,6 +15,7 @@ def unknown_program(call: Call) -> None:
     name = posixpath.basename(call.name)
     program = name if is_known(name) else "a program whose name is not known"
     call.ledger.gap(f"What {program} itself reads and writes is not known.")
+    call.shell.catalogs.outdate()
     # It may have changed any script or scratch file that it was given.
     for location in {call.locate(word.rpartition("=")[2]) for word in call.words} & call.ledger.written.keys():
         call.ledger.written[location] = call.ledger.written[location].altered()

@@ -38,7 +38,7 @@ _URL = re.compile(r"postgres(?:ql)?://(?:([^:@/]*)(?::[^/]*)?@)?(\[[^\]]*\]|[^:/
 _KEYWORD = re.compile(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(\S*))")
 
 
-def _database(call: Call, arguments: Arguments, operands: list[str]) -> Database:
+def _settings(call: Call, arguments: Arguments, operands: list[str]) -> dict[str, str]:
     """As in libpq, a connection string beats the flags, and those beat the environment."""
     given = {key: arguments.value(flags) for key, flags in _FLAGS.items()}
     for word in operands:
@@ -57,14 +57,15 @@ def _database(call: Call, arguments: Arguments, operands: list[str]) -> Database
         key: given.get(key) or (UNKNOWN if has_service else call.state.environment(name))
         for key, name in _VARIABLES.items()
     }
-    host = settings["host"] or settings["hostaddr"] or "localhost"
-    host = "localhost" if host.startswith("/") else UNKNOWN if "," in host or "," in settings["port"] else host
     # Where an unread file may have set variables, the usual port is taken on trust only for a host that is written out.
-    port = (
-        ""
-        if settings["port"] == UNKNOWN and given["host"] and not given["port"] and not has_service
-        else settings["port"]
-    )
+    if settings["port"] == UNKNOWN and given["host"] and not given["port"] and not has_service:
+        settings["port"] = ""
+    return settings
+
+
+def _database(settings: dict[str, str]) -> Database:
+    host, port = settings["host"] or settings["hostaddr"] or "localhost", settings["port"]
+    host = "localhost" if host.startswith("/") else UNKNOWN if "," in host or "," in port else host
     scheme = "redshift" if re.fullmatch(REDSHIFT_HOST, host.lower()) else "postgres"
     paths = re.findall(r"(?i)search[_-]path=((?:\\.|\S)+)", settings["options"])
     schemas = identifiers(paths[-1].replace("\\", "")) if paths else ["public"]
@@ -82,7 +83,10 @@ def _psql(call: Call) -> None:
     arguments = Arguments(call.words, _PSQL_VALUED)
     if arguments.has("-l --list -V --version --help"):
         return call.print(UNKNOWN)
-    session = Session(call, _database(call, arguments, arguments.operands))
+    settings = _settings(call, arguments, arguments.operands)
+    session = Session(call, _database(settings))
+    if not settings["hostaddr"]:
+        session.catalog = call.shell.catalogs.of_login(session.database, settings["host"], settings["options"])
     script = PsqlScript(session, arguments.value("-o --output") or "-")
     for setting in arguments.values("-v --set --variable"):
         name, _, script.variables[name] = setting.partition("=")
@@ -99,7 +103,7 @@ def _psql(call: Call) -> None:
 
 def _pg_dump(call: Call) -> None:
     arguments = Arguments(call.words, _DUMP_VALUED)
-    session = Session(call, _database(call, arguments, arguments.operands))
+    session = Session(call, _database(_settings(call, arguments, arguments.operands)))
     tables = arguments.values("-t --table")
     named = [table for table in tables if not re.search(r"[*?[|]", table)]
     stream = session.dump([_name_parts(table, session.database) for table in named])
@@ -113,7 +117,8 @@ def _pg_restore(call: Call) -> None:
     dump = call.read_all(arguments.operands[:1])
     if not arguments.has("-d --dbname"):
         return call.write(arguments.value("-f --file") or "-", dump.altered() if dump.sources else OPAQUE)
-    session = Session(call, _database(call, arguments, []))
+    call.shell.catalogs.outdate()
+    session = Session(call, _database(_settings(call, arguments, [])))
     tables, schema = arguments.values("-t --table"), arguments.value("-n --schema")
     if dump.dumped:
         kept = [each for each in dump.dumped if not tables or each[1].rpartition(".")[2] in tables]

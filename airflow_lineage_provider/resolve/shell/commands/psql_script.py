@@ -165,6 +165,7 @@ class PsqlScript:
             self.variables |= {name: UNKNOWN for name in self.variables if name in names}
         elif name == "gexec":
             self.call.ledger.gap("The SQL that \\gexec runs is computed by the database.")
+            self.call.shell.catalogs.outdate()
         output = target if target.startswith("|") else "".join(self._arguments(target)[:1])
         self._statement(statement, output if name in ("g", "gx") else "/dev/null")
 
@@ -182,9 +183,12 @@ class PsqlScript:
             self._output = rest.strip() if rest.strip().startswith("|") else first or "-"
         elif name == "cd":
             self._folder = self._path(first or UNKNOWN)
-        elif name in ("c", "connect") and first != "-":
+        elif name in ("c", "connect"):
             self._flush()
             database = self.session.database
+            first = "" if first == "-" else first
+            if len(words) > 1 or first.rstrip(";") not in ("", database.name):
+                self.session.catalog = None
             is_plain = len(words) <= 2 and not re.search("[=/]", first)
             namespace = database.namespace if is_plain else UNKNOWN
             self.session.database = replace(database, namespace=namespace, name=first.rstrip(";") or database.name)

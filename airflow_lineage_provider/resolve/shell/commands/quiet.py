@@ -51,6 +51,7 @@ def _dbt(call: Call) -> None:
     subcommand = Arguments(call.words, _DBT_VALUED).operands[:1]
     if subcommand and subcommand[0] not in _DBT_ACCOUNTED_FOR.split():
         call.ledger.gap("This dbt command leaves no record of the tables that it reads and writes.")
+    call.shell.catalogs.outdate()
     call.print(UNKNOWN)
 
 

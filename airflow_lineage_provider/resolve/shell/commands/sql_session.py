@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from airflow_lineage_provider.dataset_names import table_id
-from airflow_lineage_provider.facts import Database, SqlScript
+from airflow_lineage_provider.facts import Database, PsqlCatalog, SqlScript
 from airflow_lineage_provider.model import ColumnEdge, Dataset, DatasetId, Flow, Gap, Lineage
 from airflow_lineage_provider.resolve.shell.call import Call
 from airflow_lineage_provider.resolve.shell.ledger import UNKNOWN_NAME, Stream, datasets_in, without
@@ -30,6 +30,7 @@ class Session:
     def __init__(self, call: Call, database: Database) -> None:
         self.call = call
         self.database = database
+        self.catalog: PsqlCatalog | None = None
         self._statements: list[str] = []
         self._written_as: dict[str, str] = {}
         self._readers: dict[int, Reader] = {}
@@ -41,6 +42,7 @@ class Session:
         statement = statement.strip()
         if _MARKS.match(statement):
             self.call.ledger.gap("The SQL is computed as the task runs, so its tables are not known.")
+            self.call.shell.catalogs.outdate()
         elif statement:
             self._statements.append(_spelled(statement))
             self._written_as[self._statements[-1]] = _spelled(written_as.strip() or statement)
@@ -71,8 +73,15 @@ class Session:
         from airflow_lineage_provider.resolve.sql import resolve_sql
 
         printed = Dataset(DatasetId("file", self.sink(output).strip("'")))
-        found = resolve_sql(SqlScript(self._statements, self._named_database(), result_target=printed))
+        catalogs = self.call.shell.catalogs
+        database = self.catalog.database if self.catalog else self._named_database()
+        tables = catalogs.tables(self.catalog, self._statements) if self.catalog else None
+        found = resolve_sql(SqlScript(self._statements, database, tables, result_target=printed))
+        if any(_is_unknown(output.id) and output.lifecycle for output in found.outputs):
+            catalogs.outdate()
         found = self._without_unknowns(found)
+        if database.dialect == "postgres":
+            catalogs.note(self._statements, found.outputs, had_catalog=tables is not None)
         if self.call.shell.has_data_in_variables:
             # Values that were read earlier may come from any input: their sources are unknown, which is not none.
             found.flows = [flow for flow in found.flows if flow.sources or not _has_unknown_values(flow.sql or "")]
@@ -103,6 +112,7 @@ class Session:
         return Stream(tuple(table for table, _ in known), dumped=known)
 
     def restore(self, dump: Stream) -> None:
+        self.call.shell.catalogs.outdate()
         database = self._named_database()
         for source, name in dump.dumped:
             # MySQL's dumps of single tables leave the database out.
@@ -113,17 +123,24 @@ class Session:
                 self.call.ledger.deliver(Stream((source,)), Dataset(target))
 
     def _edges_through(self, number: int, stream: Stream, found: Lineage) -> list[ColumnEdge]:
-        """From one query's rows into a table: `COPY table (columns) FROM` takes them by position."""
+        """From one query's rows into a table: `COPY table FROM` takes them by position."""
         statement = next((each for each in self._statements if f"shell_stream_{number}_" in each), "")
-        listed = re.match(r"COPY [^()]+\(([^()]*)\)", statement) if stream.edges else None
-        names = identifiers(listed[1]) if listed else []
+        if not stream.edges or not statement:
+            return []
+        targets = [flow.target for flow in found.flows if flow.sql == self._written_as[statement]]
+        if listed := re.match(r"COPY [^()]+\(([^()]*)\)", statement):
+            names = identifiers(listed[1])
+        else:
+            is_steady = statement.startswith("COPY ") and not re.search(r"(?im)^alter\b", "\n".join(self._statements))
+            names = [
+                column.name for each in found.outputs if is_steady and each.id in targets for column in each.columns
+            ]
         renamed = dict(zip((column.name for column in stream.columns), names, strict=False))
         if not len(renamed) == len(names) == len(stream.columns) > 0:
             return []
         return [
-            edge._replace(target=flow.target, target_column=renamed.get(edge.target_column or ""))
-            for flow in found.flows
-            if flow.sql == self._written_as[statement]
+            edge._replace(target=target, target_column=renamed.get(edge.target_column or ""))
+            for target in targets
             for edge in stream.edges
         ]
 
