@@ -174,6 +174,11 @@ class Ledger:
             self._removed.add(target)
             self.parts.append(Lineage(outputs=[Dataset(target, "FILE", lifecycle=lifecycle)], flows=[Flow((), target)]))
 
+    def touch(self, location: str) -> None:
+        """A new temporary file is empty, as a `_SUCCESS` marker is."""
+        if SCRATCH in location and self.read(location) == OPAQUE:
+            self.written.setdefault(location, NOTHING)
+
     def unlink(self, location: str) -> None:
         """Delete a local file, those that match a pattern, or a folder with all in it."""
         # A name that `find` picks or that holds a date may be an older file's, as when old exports are cleared.

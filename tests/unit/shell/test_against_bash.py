@@ -70,6 +70,20 @@ def test_scripts_print_what_they_print_in_bash(script):
     assert printed_by_us(SETUP + script) == printed_by_bash(SETUP + script) != ""
 
 
+FILTERS = [
+    *("cut -c1-7", "cut -c 3,6-", "cut -d/ -f2-", "cut -d- -f-2,9", "cut --delimiter=. --fields=2", "cut -f2"),
+    *("awk '{print $2}'", "awk -F/ '{ print $NF }'", "awk -F- '{print $1\"/\"$2, $0;}'", "awk -F. '{print $(NF-0)}'"),
+    *(r"sed 's/-/\//g'", r"sed 's/\.csv$//'", "sed 's|.*/||'", "sed -e 's/^./X/' -e 's/a.*//g'", r"sed 's/$/\&/'"),
+    *("sed 's/a+(b)/x/; s/a$b^/y/'", "rev | cut -d/ -f1 | rev", "head -1", "head -n 2", "tail -n +2", "tail -1"),
+]
+
+
+@pytest.mark.parametrize("stage", FILTERS)
+def test_filters_take_known_text_apart_as_the_real_ones_do(stage):
+    script = f"printf '%s\\n' 2026-03-01 s3://lake/a.b/c.csv '' ' a+(b)  a$b^ ' plain | {stage}"
+    assert printed_by_us(script) == printed_by_bash(script) != ""
+
+
 @settings(max_examples=250)
 @given(st.sampled_from(read_cases()), st.data())
 def test_a_damaged_script_never_raises(case, data):

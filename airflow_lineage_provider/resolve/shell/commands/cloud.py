@@ -83,6 +83,17 @@ def _s3api(call: Call, action: str, paths: list[str], arguments: Arguments) -> S
     return None
 
 
+def _listed(call: Call, arguments: Arguments) -> list[str]:
+    """The paths that come on the standard input."""
+    if not arguments.has("-I --read-paths-from-stdin"):
+        return []
+    call.ledger.ran_stream(call.stdin)
+    # With such a list the target is a folder, however short the list is.
+    if arguments.operands and arguments.operands[-1] != "-":
+        call.ledger.folders.add(call.locate(arguments.operands[-1]))
+    return call.stdin.text.splitlines() or [UNKNOWN]
+
+
 def _gsutil(call: Call) -> Status | None:
     action, *words = Arguments(call.words, "-h -i -o -u", stop=True).operands or ["version"]
     arguments = Arguments(words, _GSUTIL_VALUED.get(action, ""))
@@ -91,7 +102,7 @@ def _gsutil(call: Call) -> Status | None:
     if action == "compose" and arguments.operands:
         call.write(arguments.operands[-1], call.read_all(arguments.operands[:-1]))
         return None
-    return _operate(call, action, [UNKNOWN] * arguments.has("-I") + arguments.operands, arguments.has("-r -R"))
+    return _operate(call, action, _listed(call, arguments) + arguments.operands, arguments.has("-r -R"))
 
 
 def _gcloud(call: Call) -> Status | None:
@@ -103,8 +114,7 @@ def _gcloud(call: Call) -> Status | None:
     elif group != "storage" or paths[:1] == ["compose"]:
         unknown_program(call)
     else:
-        listed = [UNKNOWN] * arguments.has("-I --read-paths-from-stdin")
-        return _operate(call, action, listed + paths, arguments.has("-r -R --recursive"))
+        return _operate(call, action, _listed(call, arguments) + paths, arguments.has("-r -R --recursive"))
     return None
 
 

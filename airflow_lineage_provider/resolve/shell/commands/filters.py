@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
+from airflow_lineage_provider.resolve.shell.commands import known_text
 from airflow_lineage_provider.resolve.shell.ledger import Stream, joined
-from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status, is_known
+from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status
 
 _AWK_SIDE_EFFECT = re.compile(r"\bprintf?\b(?:\"[^\"]*\"|\([^()]*\)|[^;}\n\"(])*?[>|]|\bsystem\s*\(|\bgetline\b[^;}]*<")
 _PLAIN_PATTERN = re.compile(r"\^?(?:\\s\*)?[\w #=-]*\$?")
-_SED_SUBSTITUTION = re.compile(r"\s*s([^\w\s\\])((?:(?!\1)[^\\*.[^&])+)\1((?:(?!\1)[^\\&])*)\1(g?)\s*(?:;|$)")
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,15 @@ class Filter:
     writes: str = ""
     keeps_columns: bool = False
     status: Status = Status.EXPECTED
+    text: Callable[[str, Arguments], str] = lambda text, arguments: UNKNOWN
+    """What it makes of its input's text."""
 
     def __call__(self, call: Call) -> Status:
         arguments = self.arguments(call)
         names = [each.partition(":")[0] for each in self.reads.split()]
         sources = (self.files(arguments) or ["-"]) + arguments.values(" ".join(names))
         stream = call.read_all(sources)
-        result = replace(stream, text=UNKNOWN) if self.keeps_columns else stream.altered()
+        result = replace(stream if self.keeps_columns else stream.altered(), text=self.text(stream.text, arguments))
         call.write(arguments.value(self.writes) or "-", result)
         return self.status
 
@@ -57,23 +60,14 @@ def _uniq(call: Call) -> None:
     call.write(target, call.read(source).altered())
 
 
-def _cut(call: Call) -> None:
-    arguments = Arguments(call.words, "-b -c -d -f --characters --delimiter --fields --output-delimiter")
-    stream, delimiter, field = call.read_all(arguments.operands), arguments.value("-d"), arguments.value("-f")
-    text = UNKNOWN
-    if is_known(stream.text) and len(arguments.options) == 2 and delimiter and re.fullmatch("[1-9]", field):
-        rows = [line.split(delimiter) for line in stream.text.splitlines()]
-        text = "".join("".join(row[int(field) - 1 : int(field)] if row[1:] else row) + "\n" for row in rows)
-    call.stdout.append(replace(stream.altered(), text=text))
-
-
 def _awk(call: Call) -> None:
     awk = Filter("-F -v -i --assign --field-separator", program="-f --file")
     arguments = awk.arguments(call)
     if arguments.has("-i") or _AWK_SIDE_EFFECT.search("".join(arguments.operands[:1])[:10_000]):
         call.ledger.gap("This awk program opens files or runs commands of its own, which are not followed.")
     files = [word for word in awk.files(arguments) if not re.match(r"\w+=", word)]
-    call.stdout.append(call.read_all(files).altered())
+    stream = call.read_all(files)
+    call.stdout.append(replace(stream.altered(), text=known_text.awk(stream.text, arguments)))
 
 
 def _sed(call: Call) -> None:
@@ -84,25 +78,13 @@ def _sed(call: Call) -> None:
 
     def edited(stream: Stream) -> Stream:
         is_plain = not arguments.has("-n -f --file -E -r")
-        return replace(stream.altered(), text=_substituted(stream.text, ";".join(programs)) if is_plain else UNKNOWN)
+        return replace(stream.altered(), text=known_text.sed(stream.text, ";".join(programs)) if is_plain else UNKNOWN)
 
     if arguments.has("-i --in-place"):
         for word in files:
             call.write(word, edited(call.read(word)))
     else:
         call.stdout.append(edited(call.read_all(files)))
-
-
-def _substituted(text: str, program: str) -> str:
-    """Only plain `s/old/new/`, which is how scripts fill in a SQL template."""
-    at = 0
-    while at < len(program):
-        found = _SED_SUBSTITUTION.match(program, at)
-        if not found or found[2].endswith("$") or len(text) * len(found[3]) > 10_000_000 * len(found[2]):
-            return UNKNOWN
-        text = "\n".join(line.replace(found[2], found[3], -1 if found[4] else 1) for line in text.split("\n"))
-        at = found.end()
-    return text
 
 
 _GREP = Filter(
@@ -137,7 +119,8 @@ COMMANDS: dict[str, Handler] = {
     "sed": _sed,
     "jq": Filter("--arg:2 --argjson:2 --indent -L", program="-f --from-file", reads="--slurpfile:2 --rawfile:2"),
     "egrep fgrep grep zgrep": _grep,
-    "head tail": Filter("-c -n --bytes --lines", keeps_columns=True),
+    "head": Filter("-c -n --bytes --lines", keeps_columns=True, text=known_text.head),
+    "tail": Filter("-c -n --bytes --lines", keeps_columns=True, text=known_text.tail),
     "sort": Filter(
         "-k -S -t -T --buffer-size --field-separator --key --parallel --temporary-directory",
         writes="-o --output",
@@ -147,10 +130,11 @@ COMMANDS: dict[str, Handler] = {
     "iconv": Filter("-f -t --from-code --to-code", writes="-o --output", keeps_columns=True),
     "pv": Filter("-i -L -N -s", keeps_columns=True),
     "tac": Filter("-s", keeps_columns=True),
-    "cut": _cut,
+    "cut": Filter("-b -c -d -f --characters --delimiter --fields --output-delimiter", text=known_text.cut),
     "join": Filter("-1 -2 -a -e -j -o -t -v"),
     "paste": Filter("-d --delimiters"),
-    "base64 column fold nl rev": Filter("-s -w"),
+    "base64 column fold nl": Filter("-s -w"),
+    "rev": Filter(text=known_text.reversed_lines),
     "cksum comm md5sum sha1sum sha256sum sha512sum wc": Filter(),
     "cmp diff": Filter("-I -U -x", status=Status.OPEN),
     "csvcut csvformat csvjoin csvjson csvsort": Filter("-c -C -d -D -e -k -m -q --columns --delimiter"),

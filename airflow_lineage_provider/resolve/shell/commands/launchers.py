@@ -8,7 +8,7 @@ import re
 from airflow_lineage_provider.resolve.shell.arguments import Arguments
 from airflow_lineage_provider.resolve.shell.call import Call, Handler
 from airflow_lineage_provider.resolve.shell.ledger import NOTHING, OPAQUE, Stream
-from airflow_lineage_provider.resolve.shell.state import UNKNOWN, Status, is_known
+from airflow_lineage_provider.resolve.shell.state import SCRATCH, UNKNOWN, Status, is_known
 
 
 def unknown_program(call: Call) -> None:
@@ -16,9 +16,12 @@ def unknown_program(call: Call) -> None:
     program = name if is_known(name) else "a program whose name is not known"
     call.ledger.gap(f"What {program} itself reads and writes is not known.")
     call.shell.catalogs.outdate()
+    empty = [path for path, stream in call.ledger.written.items() if stream == NOTHING]
     # It may have changed any script or scratch file that it was given.
     for location in {call.locate(word.rpartition("=")[2]) for word in call.words} & call.ledger.written.keys():
         call.ledger.written[location] = call.ledger.written[location].altered()
+    # An empty file may have been made for it to fill.
+    call.ledger.written |= {path: OPAQUE for path in empty if SCRATCH in path}
     call.stdout.append(Stream(call.stdin.sources, is_opaque=True))
 
 

@@ -37,6 +37,11 @@ def _remove(call: Call) -> None:
         call.ledger.unlink(call.locate(word))
 
 
+def _touch(call: Call) -> None:
+    for word in Arguments(call.words, "-d -r -t --date --reference").operands:
+        call.ledger.touch(call.locate(word))
+
+
 def _find(call: Call) -> None:
     has_one_folder = [word.startswith("-") for word in call.words[:2]] in ([False], [False, True])
     found = f"{call.words[0].rstrip('/')}/{MATCHED}" if has_one_folder else UNKNOWN
@@ -58,12 +63,13 @@ def _dbt(call: Call) -> None:
 COMMANDS: dict[str, Handler] = {
     ": true alias deactivate hash shopt sleep sync ulimit umask wait": silent(Status.SUCCESS),
     "false": silent(Status.FAILURE),
-    "chgrp chmod chown kill ln logger rmdir touch truncate": silent(Status.EXPECTED),
+    "chgrp chmod chown kill ln logger rmdir truncate": silent(Status.EXPECTED),
     "bc df du expr file free hostname id nproc ps stat tree uname uptime uuidgen whoami": informative(Status.EXPECTED),
     "git pip pip3": informative(Status.EXPECTED),
     "mysqladmin nc pg_isready pgrep ping type which": informative(Status.OPEN),
     "createdb dropdb reindexdb vacuumdb": informative(Status.EXPECTED),
     "ls": _list,
+    "touch": _touch,
     "find": _find,
     "rm unlink": _remove,
     "dbt dbt-ol": _dbt,
