@@ -77,7 +77,7 @@ class ClientTransport(Transport):
     def _finish(self, method: str) -> bool:
         def finish(inner: Any) -> Any:
             # The client's base class has `close` since 1.35, so an older class may have none, or one of its own kind.
-            function = getattr(inner, method, lambda: True)
+            function: Any = getattr(inner, method, lambda: True)
             return function(_FLUSH_SECONDS) if inspect.signature(function).parameters else function()
 
         try:
