@@ -49,10 +49,12 @@ def rename(cursor: Cursor, session: Session) -> None:
     """`RENAME TABLE a TO b, c TO d`"""
     if cursor.word == "USER":
         return
-    cursor.take_any(("TABLE", "TABLES"))
+    cursor.take_any(("TABLE", "TABLES", "OBJECT", "::") if session.dialect.name == "tsql" else ("TABLE", "TABLES"))
     for item in cursor.items():
         table = session.find(item.name())
-        if item.seek("TO"):
+        if item.word == "COLUMN":
+            _act("RENAME", item, table, session)
+        elif item.seek("TO"):
             _move(table, item.name(), session)
 
 
@@ -149,9 +151,9 @@ def sp_rename(cursor: Cursor, session: Session) -> None:
 
 
 def _alter_schema(cursor: Cursor, session: Session) -> None:
+    """Tables that were built in one schema go live when it is renamed or swapped."""
     if cursor.holds("SWAP"):
         session.gap("The statement swaps two schemas, whose tables the text does not show.")
-    """Tables that were built in one schema go live when it is renamed or swapped."""
     cursor.take("IF", "EXISTS")
     name = cursor.name()
     if cursor.take("TRANSFER"):

@@ -31,7 +31,7 @@ def create(cursor: Cursor, session: Session) -> None:
     declared, liked = read_columns(listed, session)
     option_tokens, body = _split_body(cursor)
     options, has_rows = _Options(option_tokens, session), not _drop_suffixes(body)
-    result = None
+    result, earlier_reads = None, len(session.reads)
     if body.take("EXECUTE"):
         body = Cursor(session.prepared.get(body.word, []), cursor.dialect)
     if body:
@@ -49,6 +49,8 @@ def create(cursor: Cursor, session: Session) -> None:
     # A materialized view keeps its query, and is filled from it later.
     if result and (has_rows or kind != "TABLE"):
         _fill(table, [column for column in declared if column], result, options.cloned, session)
+        if kind == "VIEW" and not table.id:
+            table.look_through([read.table for read in session.reads[earlier_reads:]])
         return
     if result:
         declared = declared or layout_of(result.items)
@@ -66,6 +68,8 @@ def _create_other(cursor: Cursor, session: Session) -> None:
     elif level in ("SCHEMA", "DATABASE"):
         if cursor.holds("CLONE"):
             session.gap(f"The statement clones a whole {level.lower()}, whose tables the text does not show.")
+        if cursor.holds("CREATE"):
+            session.gap("The tables and views that are made inside CREATE SCHEMA are not read.")
         if session.dialect.name == "snowflake":
             context.enter_created(level, cursor, session)
 
@@ -203,6 +207,7 @@ class _Options:
             elif word == "INHERITS":
                 self.liked = session.find(cursor.group().name())
             elif word == "CLONE" or (word == "COPY" and cursor.word not in ("GRANTS", "TAGS")):
+                cursor.take("OF")
                 self.cloned = session.find(cursor.name())
             elif word == "COMMENT":
                 cursor.take("=")

@@ -7,6 +7,12 @@ from airflow_lineage_provider.resolve.sql.dialects import PARAMETER, words
 from airflow_lineage_provider.resolve.sql.lexer import Token, made
 
 _TABLE_HINTS = words("NOLOCK TABLOCK TABLOCKX HOLDLOCK UPDLOCK ROWLOCK PAGLOCK XLOCK SERIALIZABLE READPAST INDEX")
+_STAR_OPTIONS = {"SET": "REPLACE", "DROP": "EXCEPT", "RENAME": "RENAME"}
+_TAKING_COLUMNS = {
+    "DATE_TRUNC": words("postgres redshift duckdb trino presto athena spark databricks"),
+    **dict.fromkeys(("DATE_ADD", "DATE_DIFF"), words("duckdb trino presto athena")),
+    **dict.fromkeys(("DATE_BIN", "TIME_BUCKET"), words("postgres duckdb")),
+}
 _AFTER_LATERAL_VIEW = words(
     "WHERE GROUP HAVING ORDER LIMIT QUALIFY UNION EXCEPT INTERSECT SELECT "
     "AS LATERAL JOIN LEFT RIGHT FULL INNER CROSS SORT CLUSTER DISTRIBUTE WINDOW INSERT"
@@ -23,18 +29,57 @@ def _equals(cursor: Cursor, output: list[Token]) -> list[Token] | None:
 
 
 def _with(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's table hints"""
+    """T-SQL's table hints, and BigQuery's `WITH(n AS x + 1, n * 2)`."""
+    if cursor.dialect.name == "bigquery" and cursor.word == "(":
+        *definitions, result = [item.tokens for item in cursor.group().items()]
+        source = made("( SELECT NULL )")
+        for name, _, *formula in definitions:
+            source = [*made("( SELECT * ,"), *formula, *made("AS"), name, *made("FROM"), *source, *made(")")]
+        return made("( SELECT") + result + made("FROM") + source + made(")")
     is_hint = cursor.dialect.name == "tsql" and cursor.word == "(" and output and output[-1].word != ")"
     return [] if is_hint and cursor.peek(1).word in _TABLE_HINTS and cursor.group() else None
 
 
 def _method(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's `(SELECT ... FOR XML ...).value(...)`, whose columns the parser would lose."""
-    if cursor.dialect.name == "tsql" and output and output[-1].word == ")" and cursor.peek(1).word == "(":
-        cursor.next()
+    """A method of a call or a subquery, whose columns the parser would lose: `XMLAGG(...).getClobVal()`."""
+    if not (output and output[-1].word == ")" and cursor.peek(1).word == "("):
+        return None
+    cursor.next()
+    if cursor.dialect.name in ("tsql", "oracle"):
         cursor.group()
         return []
-    return None
+    return made("|| METHOD") if cursor.dialect.name in ("duckdb", "bigquery") else None
+
+
+def _keeping_arguments(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """The parser takes a column that holds a unit for the unit, and drops an origin. It leaves a qualified call be."""
+    name = cursor.peek(-1)
+    has_literal_unit = name.word not in ("DATE_BIN", "TIME_BUCKET") and cursor.peek(1).kind == "string"
+    if cursor.word != "(" or has_literal_unit or cursor.dialect.name not in _TAKING_COLUMNS[name.word]:
+        return None
+    return [*made("pg_catalog ."), name]
+
+
+def _stream(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Spark's `FROM STREAM(t)`"""
+    is_source = cursor.dialect.name in ("spark", "databricks") and output and output[-1].word in ("FROM", "JOIN")
+    return cursor.group().tokens if is_source and cursor.word == "(" and not cursor.at_query() else None
+
+
+def _pipe_operator(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """`|> SET`, `|> DROP` and `|> RENAME` are forms of `SELECT *`."""
+    if [token.word for token in output[-2:]] != ["|", ">"]:
+        return None
+    verb, start = cursor.peek(-1).word, cursor.position
+    cursor.until(("|", ")"))
+    while cursor.peek(1).word != ">" and cursor.take("|"):
+        cursor.until(("|", ")"))
+    listed: list[Token] = []
+    for item in Cursor(cursor.tokens[start : cursor.position], cursor.dialect).items():
+        name, rest = item.tokens[:1], item.tokens[1 + (item.peek(1).word in ("=", "AS")) :]
+        forms = {"SET": rest + made("AS") + name, "RENAME": name + made("AS") + rest, "DROP": name}
+        listed += forms[verb] + made(",")
+    return made(f"SELECT * {_STAR_OPTIONS[verb]} (") + listed[:-1] + made(")")
 
 
 def _directory(cursor: Cursor, output: list[Token]) -> list[Token] | None:
@@ -100,6 +145,17 @@ def _log_errors(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     return []
 
 
+def _later_conflict(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """SQLite takes several ON CONFLICT clauses, and the parser one."""
+    if not (any(token.word == "CONFLICT" for token in output) and output[-1].word == "ON"):
+        return None
+    cursor.until(("DO",))
+    if not cursor.take("DO", "NOTHING"):
+        return None
+    output.pop()
+    return []
+
+
 def _search_keys(cursor: Cursor, output: list[Token]) -> list[Token] | None:
     """The parser takes only one key in a recursive CTE's SEARCH or CYCLE clause."""
     start = cursor.position - 1
@@ -113,6 +169,10 @@ def _search_keys(cursor: Cursor, output: list[Token]) -> list[Token] | None:
 
 DIALECT_RULES = {
     **dict.fromkeys(("DEPTH", "BREADTH", "CYCLE"), _search_keys),
+    **dict.fromkeys(_STAR_OPTIONS, _pipe_operator),
+    **dict.fromkeys(_TAKING_COLUMNS, _keeping_arguments),
+    "STREAM": _stream,
+    "CONFLICT": _later_conflict,
     "=": _equals,
     "WITH": _with,
     ".": _method,

@@ -110,7 +110,7 @@ _POSTGRES = Dialect(
     whole_rows=True,
     system_schemas=words("information_schema pg_catalog pg_toast"),
     system_prefixes=("pg_",),
-    built_in_values=_BUILT_IN_VALUES | words("user ctid xmin xmax cmin cmax tableoid"),
+    built_in_values=_BUILT_IN_VALUES | words("user ctid xmin xmax cmin cmax tableoid sqlerrm sqlstate"),
 )
 _TRINO = Dialect(
     "trino",
@@ -173,7 +173,8 @@ _ALL = (
         line_comment=r"--|(?<![:/])//",
         lateral_aliases=True,
         built_in_values=_BUILT_IN_VALUES
-        | words("level metadata$action metadata$isupdate metadata$row_id metadata$filename metadata$file_row_number"),
+        | words("level metadata$action metadata$isupdate metadata$row_id metadata$filename metadata$file_row_number")
+        | words("sqlcode sqlerrm sqlstate sqlrowcount"),
     ),
     Dialect(
         "bigquery",

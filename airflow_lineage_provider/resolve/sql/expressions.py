@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sqlglot import exp
 
 from airflow_lineage_provider.model import EdgeKind
-from airflow_lineage_provider.resolve.sql import correlation, projections, queries
+from airflow_lineage_provider.resolve.sql import correlation, projections, queries, sources
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
@@ -21,6 +22,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     derive,
     member,
     merge,
+    record_in,
     record_of,
     with_rows,
 )
@@ -53,7 +55,7 @@ _DATE_PARTS = words(
     "microsecond nanosecond epoch dow doy isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm dd wk hh mi ss ms"
 )
 _TAKING_ROWS = words("tojson tojsonb rowtojson jsonagg jsonbagg jsonarrayagg tojsonstring jsonformat hstore dot")
-_XML_METHODS = words("value query exist nodes")
+_TSQL_METHOD = re.compile(r"(?i:value|query|exist|nodes)|ToString|ST[A-Z][a-z]\w*")
 _WITHOUT_SOURCES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Identifier, exp.Var, exp.Star, exp.JSONPath)
 
 
@@ -115,11 +117,11 @@ def _parameter(node: Expr, scope: Scope) -> Node:
     return variables.get("@" + name) or variables.get(name) or CONSTANT
 
 
-def _by_number(number: str, sources: list[Source]) -> Node | None:
-    if not number.isdigit() or len(sources) != 1:
+def _by_number(number: str, owners: list[Source]) -> Node | None:
+    if not number.isdigit() or len(owners) != 1:
         return None
-    relation, index = sources[0].relation, int(number) - 1
-    if sources[0].table and sources[0].table.kind == "FILE":
+    relation, index = owners[0].relation, int(number) - 1
+    if owners[0].table and owners[0].table.kind == "FILE":
         return CONSTANT
     if 0 <= index < len(relation.items) and all(isinstance(item, Field) for item in relation.items[: index + 1]):
         return relation.nodes()[index]
@@ -142,7 +144,7 @@ def _receiver(call: exp.Dot, scope: Scope) -> Node:
         return value(call.this, scope, "TRANSFORMATION")
     name = tuple(map(word_of, parts))
     if scope.dialect.name == "tsql":
-        is_method = function_name(call.expression) in _XML_METHODS
+        is_method = bool(_TSQL_METHOD.fullmatch(call.expression.name))
     else:
         is_method = scope.dialect.name == "duckdb" and any(
             scope.alias_key(name[-1]) in source.relation.fields for source in scope.sources
@@ -163,14 +165,69 @@ def _exists(node: exp.Exists, scope: Scope) -> Node | None:
     return derive("CONDITIONAL", [queries.query(node.this, scope).rows])
 
 
-def _struct(node: exp.Struct, scope: Scope) -> Node:
+def _struct(node: Expr, scope: Scope) -> Node:
     return record_of(Relation([item for each in node.expressions for item in projections.project(each, scope)]))
 
 
-def _named_struct(node: exp.Anonymous, scope: Scope) -> Node | None:
-    """Early releases of sqlglot 30 take it for any other function."""
+def _tuple(node: exp.Tuple, scope: Scope) -> Node | None:
+    if not scope.dialect.structs:
+        return None
+    return record_of(Relation([Field(None, None, value(each, scope)) for each in node.expressions]))
+
+
+def _cast(node: exp.Cast, scope: Scope) -> Node | None:
+    """A cast to a struct, or to an array of them, names the fields by position. DuckDB's goes by name."""
+    if not scope.dialect.structs or scope.dialect.name == "duckdb":
+        return None
+    target = node.args.get("to")
+    while isinstance(target, exp.DataType) and target.is_type("array") and target.expressions:
+        target = target.expressions[0]
+    if not (target and target.expressions and all(isinstance(each, exp.ColumnDef) for each in target.expressions)):
+        return None
+    whole = value(node.this, scope, "TRANSFORMATION")
+    if not record_in(whole):
+        return whole
+    return record_of(queries.renamed(Relation(projections.fields_of(whole)), target.expressions, scope))
+
+
+def _subscript(node: exp.Bracket, scope: Scope) -> Node | None:
+    if not scope.dialect.structs or len(node.expressions) != 1:
+        return None
+    whole, index = value(node.this, scope, "TRANSFORMATION"), node.expressions[0]
+    if record_in(whole) and index.is_string:
+        field = scope.field(word_of(index), CONSTANT)
+        return member(whole, field.name or "", field.key or "")
+    return merge(whole, value(index, scope, "CONDITIONAL" if record_in(whole) else "TRANSFORMATION"))
+
+
+def _assignment(node: exp.PropertyEQ, scope: Scope) -> Node | None:
+    """MySQL's `@total := @total + x`"""
+    if not isinstance(node.this, exp.Parameter):
+        return None
+    assigned = scope.session.variables["@" + node.this.name.lower()] = value(node.expression, scope)
+    return assigned
+
+
+def _external_script(node: exp.QueryTransform, scope: Scope) -> Node:
+    doubt = Doubt("TRANSFORM runs a program, and which of its inputs gives which column is unknown.")
+    return merge(doubt, value(node.expressions, scope, "CONDITIONAL"))
+
+
+def _special_call(node: Expr, scope: Scope) -> Node | None:
+    """What looks like any other function, at least to early releases of sqlglot 30."""
+    name = function_name(node)
+    if name in ("arrayszip", "zip", "listzip") and scope.dialect.structs:
+        return _struct(node, scope)
+    if name in ("identifier", "dynamicidentifier") and len(list(node.iter_expressions())) == 1:
+        return scope.column(sources.table_name(node, scope)).node
+    if scope.dialect.name == "oracle" and (collection := scope.session.variables.get(node.name.lower())):
+        return merge(collection, value(node.expressions, scope, "CONDITIONAL"))
+    return _named_struct(node, scope) if name == "namedstruct" else None
+
+
+def _named_struct(node: Expr, scope: Scope) -> Node | None:
     pairs = list(zip(node.expressions[::2], node.expressions[1::2], strict=False))
-    if function_name(node) != "namedstruct" or not all(name.is_string for name, _ in pairs):
+    if not all(name.is_string for name, _ in pairs):
         return None
     return record_of(Relation([scope.field(word_of(name), value(each, scope)) for name, each in pairs]))
 
@@ -251,7 +308,13 @@ _RESOLVERS: dict[type, Callable[[Any, Scope], Node | None]] = {
     exp.Values: _subquery,
     exp.Exists: _exists,
     exp.Struct: _struct,
-    exp.Anonymous: _named_struct,
+    exp.Tuple: _tuple,
+    exp.Cast: _cast,
+    exp.Bracket: _subscript,
+    exp.PropertyEQ: _assignment,
+    exp.QueryTransform: _external_script,
+    exp.PositionalColumn: lambda node, scope: _by_number(node.this.name, [Source((), Relation(scope.star))]),
+    **{getattr(exp, name, exp.Anonymous): _special_call for name in ("Anonymous", "ArraysZip", "DynamicIdentifier")},
     exp.Lambda: _lambda,
     exp.Comprehension: _lambda,
     exp.Star: _star_argument,

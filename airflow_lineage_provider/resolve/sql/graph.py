@@ -164,6 +164,10 @@ def record_of(relation: Relation) -> Node:
     return Derived("TRANSFORMATION", False, tuple(relation.nodes()), relation)
 
 
+def record_in(node: Node) -> Relation | None:
+    return node.record if isinstance(node, Derived) else None
+
+
 def with_rows(node: Node, rows: Node) -> Node:
     """A value that is taken from a query, and so depends on which rows that has."""
     if not (isinstance(node, Derived) and node.record):

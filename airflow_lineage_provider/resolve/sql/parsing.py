@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from airflow_lineage_provider.resolve.sql import filling, queries, sources, writes
-from airflow_lineage_provider.resolve.sql.cursor import render
+from airflow_lineage_provider.resolve.sql.cursor import Cursor, render
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import Relation, merge
 from airflow_lineage_provider.resolve.sql.lexer import Token, tokenize
@@ -49,6 +49,8 @@ def trace(tokens: list[Token], session: Session, is_view: bool = False) -> Relat
     """Run a query or a DML statement against the session, and give the rows that it returns."""
     tree, text = _parse(tokens, session)
     scope = Scope(Trace(session, text, binds_stars=is_view and session.dialect.is_postgres))
+    if isinstance(tree, exp.Merge):
+        scope.trace.adds_columns = Cursor(tokens, session.dialect).seek("WITH", "SCHEMA", "EVOLUTION")
     if isinstance(tree, writes.WRITES):
         return writes.write(tree, scope)
     relation = queries.query(tree, scope)
@@ -67,7 +69,7 @@ def trace(tokens: list[Token], session: Session, is_view: bool = False) -> Relat
 def _note_calls(query: exp.Select, session: Session) -> None:
     """`SELECT load_orders()` is how PostgreSQL users call a procedure that is written as a function."""
     for item in query.expressions:
-        call = item.expression if isinstance(item, exp.Dot) else item
+        call = item.expression if isinstance(item, exp.Dot) and item.this.name.lower() != "pg_catalog" else item
         if isinstance(call, exp.Anonymous) and not call.name.lower().startswith(_HARMLESS_CALLS):
             session.gap(f"The statement calls the function {call.name}, whose reads and writes are unknown.")
 

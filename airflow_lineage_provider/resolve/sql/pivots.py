@@ -37,7 +37,12 @@ def pivot_statement(node: exp.Pivot, outer: Scope) -> Relation:
         kept = [item for each in group.expressions for item in projections.project(each, scope)]
     else:
         kept = _others(relation, [*node.expressions, *using], scope)
-    return Relation([*kept, Wildcard("a PIVOT", lambda name, key: cell)], _grouped(relation, kept))
+    made: list[Item] = [Wildcard("a PIVOT", lambda name, key: cell)]
+    listed = node.expressions[0].expressions if [each.key for each in node.expressions] == ["in"] else []
+    if listed and using and (len(using) == 1 or all(each.alias for each in using)):
+        condition = expressions.value(node.expressions, scope, "CONDITIONAL")
+        made = _cells(listed, using, [merge(expressions.value(each, scope), condition) for each in using], scope)
+    return Relation([*kept, *made], _grouped(relation, kept))
 
 
 def match_recognize(relation: Relation, node: Expr, outer: Scope) -> Relation:
@@ -80,12 +85,15 @@ def _pivot(relation: Relation, clause: exp.Pivot, scope: Scope) -> Relation:
     if not values or any(isinstance(each, exp.PivotAny | exp.Query) for each in values):
         expressions.value([each.args.get("query") for each in fields] + values, scope)
         return Relation([*kept, Wildcard("a PIVOT", lambda name, key: merge(*cells))], _grouped(relation, kept))
-    made = [
+    return Relation([*kept, *_cells(values, clause.expressions, cells, scope)], _grouped(relation, kept))
+
+
+def _cells(values: list[Expr], aggregates: list[Expr], cells: list[Node], scope: Scope) -> list[Item]:
+    return [
         scope.field(_cell_name(value, aggregate, len(cells), scope), cell)
         for value in values
-        for aggregate, cell in zip(clause.expressions, cells, strict=True)
+        for aggregate, cell in zip(aggregates, cells, strict=True)
     ]
-    return Relation([*kept, *made], _grouped(relation, kept))
 
 
 def _cell_name(value: Expr, aggregate: Expr, aggregates: int, scope: Scope) -> Word:

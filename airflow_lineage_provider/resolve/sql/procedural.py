@@ -8,12 +8,13 @@ from __future__ import annotations
 from airflow_lineage_provider.resolve.sql import context, filling, parsing, transfers, variables
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import words
+from airflow_lineage_provider.resolve.sql.graph import Relation
 from airflow_lineage_provider.resolve.sql.lexer import Token, made, tokenize
 from airflow_lineage_provider.resolve.sql.session import Session
 
 _TRANSACTION = words("TRANSACTION TRAN WORK ISOLATION READ DEFERRED IMMEDIATE EXCLUSIVE NAME DISTRIBUTED")
 _CONDITIONS = words("IF ELSIF ELSEIF WHEN WHILE CASE UNTIL")
-_EVALUATED = words("RETURN EXIT CONTINUE ASSERT")
+_EVALUATED = words("RETURN EXIT CONTINUE ASSERT RAISE")
 _AFTER_OUTPUT = words("INTO FROM WHERE SELECT VALUES DEFAULT OPTION OUTPUT")
 _BEFORE_TARGET = words("INSERT MERGE IGNORE REPLACE OVERWRITE")
 
@@ -58,6 +59,9 @@ class Block:
             self._branch(cursor)
         elif word in _EVALUATED:
             variables.reads_in(cursor.rest(), session)
+        elif cursor.take("FORALL"):
+            variables.bind([cursor.next().text.lower()], Relation([]), session)
+            cursor.until(("INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"))
         elif cursor.take("PERFORM"):
             cursor.tokens[cursor.position : cursor.position] = made("SELECT")
             return False
@@ -108,9 +112,11 @@ class Block:
 def run_query(cursor: Cursor, session: Session) -> None:
     """A query or a DML statement, with the INTO that sends its result to variables or to a file."""
     tokens, dialect = cursor.rest().tokens, session.dialect.name
-    if dialect == "tsql" and tokens[0].word == "SELECT" and _assigns_in_select(tokens, session):
+    if dialect == "tsql" and tokens[0].word in ("SELECT", "WITH") and _assigns_in_select(tokens, session):
         return
     if session.dialect.is_postgres and _sets_search_path(Cursor(tokens, session.dialect), session):
+        return
+    if dialect == "postgres" and transfers.copy_by_aws_s3(Cursor(tokens, session.dialect), session):
         return
     into = None
     if session.in_block or dialect in ("mysql", "oracle", "snowflake"):
@@ -160,7 +166,8 @@ def _cut_into(cursor: Cursor) -> tuple[list[Token], Cursor | None]:
 def _cut_output(cursor: Cursor) -> tuple[list[Token], Cursor | None]:
     """Move T-SQL's OUTPUT clause to the end, where the parser reads it, and cut off its INTO."""
     tokens = cursor.tokens
-    if not cursor.seek("OUTPUT") or not (cursor.holds("INSERTED") or cursor.holds("DELETED")):
+    cursor.until(("INSERT", "UPDATE", "DELETE", "MERGE"))
+    if not cursor.seek("OUTPUT") or not any(map(cursor.holds, ("INSERTED", "DELETED", "INTO"))):
         return tokens, None
     start, into = cursor.position - 1, None
     listed = cursor.until(_AFTER_OUTPUT).tokens
@@ -173,16 +180,20 @@ def _cut_output(cursor: Cursor) -> tuple[list[Token], Cursor | None]:
 def _assigns_in_select(tokens: list[Token], session: Session) -> bool:
     """T-SQL's `SELECT @a = x, @b = y FROM ...`"""
     cursor = Cursor(tokens, session.dialect)
-    cursor.next()
+    cursor.seek("SELECT")
+    head = tokens[: cursor.position]
+    cursor.take("DISTINCT")
     if cursor.take("TOP"):
         cursor.group() if cursor.word == "(" else cursor.next()
-    if not (cursor.word.startswith("@") and cursor.peek(1).word in ("=", "+")):
+    sign = cursor.peek(1 + (cursor.peek(1).word in variables.COMPOUND_OPERATORS))
+    if not (cursor.word.startswith("@") and sign.word == "="):
         return False
-    names, rewritten = [], made("SELECT")
+    names, rewritten = [], head
     for item in cursor.until(("FROM", "WHERE")).items():
-        names.append(item.next().text.lower())
-        item.take_any(("+", "="))
-        rewritten += item.rest().tokens + made(",")
+        target = item.until(("=",)).tokens
+        names.append(target[0].text.lower())
+        item.next()
+        rewritten += (target if len(target) > 1 else []) + item.rest().tokens + made(",")
     variables.bind(names, parsing.trace(rewritten[:-1] + cursor.rest().tokens, session), session)
     return True
 

@@ -35,7 +35,7 @@ def project(node: Expr, scope: Scope) -> list[Item]:
         field = scope.field(word_of(node.args["alias"]), expressions.value(node.this, scope))
         return [Field(None, None, field.node) if is_unknown(field.name or "") else field]
     is_tsql_alias = isinstance(node, exp.EQ) and scope.dialect.name == "tsql" and node.this.is_string
-    if isinstance(node, exp.PropertyEQ) or is_tsql_alias:
+    if (isinstance(node, exp.PropertyEQ) and not isinstance(node.this, exp.Parameter)) or is_tsql_alias:
         return [scope.field(word_of(node.this), expressions.value(node.expression, scope))]
     if isinstance(node, exp.Aliases):
         return _generated(node, scope)
@@ -172,9 +172,9 @@ def _postgres_name(node: Expr, scope: Scope) -> Word | None:
         return (default and _implicit_name(default, scope)) or Word("case")
     if isinstance(node, exp.Dot):
         node = node.expression
-    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.DPipe | exp.Predicate) and not isinstance(
-        node, exp.Func
-    ):
+    if isinstance(node, exp.AtTimeZone):
+        return Word("timezone")
+    if isinstance(node, exp.Binary | exp.Unary | exp.Predicate) and not isinstance(node, exp.Func):
         return Word("?column?")
     name = written_name(node, scope)
     return Word(name) if name else None

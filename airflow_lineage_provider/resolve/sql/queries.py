@@ -17,6 +17,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     Wildcard,
     derive,
     merge,
+    record_in,
 )
 from airflow_lineage_provider.resolve.sql.limits import MAX_COLUMNS, Unreadable
 from airflow_lineage_provider.resolve.sql.scope import Cte, Expr, Scope, Source, word_of
@@ -27,8 +28,8 @@ _VALUES_NAMES = {"spark": "col{}", "databricks": "col{}", "hive": "col{}", "duck
 def query(node: Expr, outer: Scope) -> Relation:
     scope = with_ctes(node, outer)
     relation = _body(node, scope)
-    unused = unused_ctes(scope, outer)
-    return relation if unused is CONSTANT else Relation(relation.items, merge(relation.rows, unused))
+    mention_unused_ctes(scope, outer)
+    return relation
 
 
 def with_ctes(node: Expr, outer: Scope) -> Scope:
@@ -57,10 +58,9 @@ def with_ctes(node: Expr, outer: Scope) -> Scope:
     return scope
 
 
-def unused_ctes(scope: Scope, outer: Scope) -> Node:
-    if scope is outer:
-        return CONSTANT
-    return derive("REFERENCE", [cte.relation.rows for cte in scope.ctes.values() if not cte.used])
+def mention_unused_ctes(scope: Scope, outer: Scope) -> None:
+    if scope is not outer:
+        scope.trace.mentions += [cte.relation.rows for cte in scope.ctes.values() if not cte.used]
 
 
 def renamed(relation: Relation, names: list[Expr], scope: Scope) -> Relation:
@@ -152,7 +152,7 @@ def select(node: Expr, scope: Scope) -> Relation:
             is_column = last.key in scope.proven and any(source.relation.wildcards for source in scope.sources)
             if not is_column:
                 aliases.setdefault(last.key, last)
-    if args.get("kind") == "VALUE" and isinstance(row := Relation(items).nodes()[0], Derived) and row.record:
+    if args.get("kind") == "VALUE" and record_in(row := Relation(items).nodes()[0]):
         items = projections.fields_of(row)
     result = Relation(projections.without(items, args.get("exclude") or [], scope))
     if scope.dialect.name == "sqlite":
@@ -236,6 +236,8 @@ def _values(node: exp.Values, scope: Scope) -> Relation:
     for row in node.expressions:
         cells = row.expressions if isinstance(row, exp.Tuple | exp.Anonymous) else [row]
         result = Relation([item for cell in cells for item in projections.project(cell, scope)])
+        if scope.dialect.name == "oracle" and len(cells) == 1 and record_in(only := result.nodes()[0]):  # `VALUES r`
+            result = Relation(projections.fields_of(only))
         if result.wildcards:  # `VALUES (r.*)`
             return result
         for index, cell in enumerate(result.nodes()):

@@ -103,7 +103,9 @@ def _values(cursor: Cursor, output: list[Token]) -> list[Token] | None:
 
 
 def _in(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    is_pivot = any(token.word == "FOR" for token in output[-4:])
+    is_pivot = any(token.word == "FOR" for token in output[-4:]) or (
+        cursor.dialect.name == "duckdb" and any(token.word == "PIVOT" for token in output)
+    )
     if cursor.word != "(" or is_pivot or not _is_constant([cursor.peek(ahead) for ahead in range(1, 40)]):
         return None
     return made("IN ( NULL )") if _is_constant(cursor.group().tokens) else None
@@ -130,7 +132,7 @@ def _colon(cursor: Cursor, output: list[Token]) -> list[Token] | None:
 
 
 def _replace(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    if output:
+    if output and not (output[0].word == "WITH" and output[-1].word == ")" and cursor.word == "INTO"):
         return None
     cursor.take_any(_STATEMENT_OPTIONS)
     cursor.take("INTO")

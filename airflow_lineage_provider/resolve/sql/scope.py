@@ -54,6 +54,8 @@ class Trace:
     """As the parser saw it."""
     binds_stars: bool = False
     """A PostgreSQL view expands its stars when it is made, and then needs each of those columns."""
+    adds_columns: bool = False
+    """MERGE WITH SCHEMA EVOLUTION gives its target the columns that only the source has."""
     mentions: list[Node] = field(default_factory=list)
     """Every table and column that was named, whether or not it reaches the result."""
 

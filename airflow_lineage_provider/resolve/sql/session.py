@@ -128,7 +128,7 @@ class Session:
         if temporary or self._is_temporary(parts):
             earlier = self._temporary.get(self.catalog.key(self._temporary_path(parts)))
             table = earlier if earlier and (if_missing or self.in_branch) else self._add_temporary(parts)
-            table.created = True
+            table.created, table.viewed = True, None
             return table
         path = self._paths(parts)[0]
         earlier, entry = self._by_key.get(self.catalog.key(path)), self.catalog.get(path)
@@ -183,6 +183,8 @@ class Session:
         return self._files[dataset]
 
     def read(self, table: Table) -> Relation:
+        if table.viewed and any(len(each.writes) > count for each, count in table.viewed.items()):
+            self.gap(f"The temporary view {table.label} is taken as it was made, though its tables have changed since.")
         relation = table.read()
         assert isinstance(relation.rows, Read)
         self.reads.append(relation.rows)
@@ -191,6 +193,8 @@ class Session:
     def write(
         self, table: Table, items: list[Item], rows: Node, fills: bool = True, replaces_values: bool = False
     ) -> None:
+        if table.viewed is not None and not table.dropped:
+            self.gap(f"A write to the temporary view {table.label} is not followed to its table.")
         if table.lifecycle == "TRUNCATE" and fills:
             table.lifecycle = "OVERWRITE"
         table.fills += fills

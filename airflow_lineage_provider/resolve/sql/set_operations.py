@@ -38,6 +38,9 @@ def combine(result: Relation, steps: list[exp.SetOperation], scope: Scope) -> Re
             result = Relation(result.items, merge(result.rows, derive("FILTER", [*right.nodes(), right.rows])))
         else:
             items = _by_name(result, right) if step.args.get("by_name") else _by_position(result, right)
+            if step.args.get("by_name") and (step.side == "LEFT" or step.kind == "INNER"):
+                needed = [result] if step.side == "LEFT" else [result, right]
+                items = [item for item in items if all(_may_have(side, item) for side in needed)]
             result = Relation(items, merge(result.rows, right.rows))
     return result
 
@@ -73,6 +76,10 @@ def _by_name(left: Relation, right: Relation) -> list[Item]:
     if len(left.wildcards) == len(right.wildcards) == 1:
         return [*items, _united(left.wildcards[0], right.wildcards[0])]
     return [*items, *left.wildcards, *right.wildcards]
+
+
+def _may_have(side: Relation, item: Item) -> bool:
+    return isinstance(item, Wildcard) or item.key in side.fields or bool(side.wildcards)
 
 
 def _united(ours: Item, theirs: Item) -> Item:

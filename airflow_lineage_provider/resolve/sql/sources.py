@@ -7,11 +7,15 @@ from sqlglot import exp
 from airflow_lineage_provider.resolve.sql import expressions, locations, pivots, projections, queries, table_functions
 from airflow_lineage_provider.resolve.sql.cursor import parse_name
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN, Name, Word
-from airflow_lineage_provider.resolve.sql.graph import Doubt, Field, Item, Relation, derive, merge
+from airflow_lineage_provider.resolve.sql.graph import CONSTANT, Doubt, Field, Item, Relation, derive, merge
 from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
 from airflow_lineage_provider.resolve.sql.tables import Table
 
 _NAME_PARTS = (exp.Identifier, exp.Dot, exp.Parameter, exp.Placeholder)
+_CHANGE_FEEDS = {
+    **{(name, "table_changes"): "_change_type _commit_version _commit_timestamp" for name in ("spark", "databricks")},
+    **{("bigquery", name): "_CHANGE_TYPE _CHANGE_TIMESTAMP" for name in ("appends", "changes")},
+}
 
 
 def add_from_clause(node: Expr, scope: Scope) -> None:
@@ -79,7 +83,7 @@ def is_named(node: Expr) -> bool:
 
 
 def _source(node: Expr, scope: Scope) -> Source:
-    if isinstance(node, exp.Final):
+    if node.key in ("final", "stream"):
         return _aliased(_source(node.this, scope), node.this, scope)
     if isinstance(node, exp.Pivot | exp.AtIndex) and scope.dialect.name == "redshift":
         return table_functions.navigated(node, scope)
@@ -87,6 +91,8 @@ def _source(node: Expr, scope: Scope) -> Source:
         return Source((), scope.session.read(file), file)
     if is_named(node):
         return _named(node, scope)
+    if isinstance(node, exp.Table) and (feed := _change_feed(node.this, scope)):
+        return feed
     if isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
         return _aliased(Source((), queries.query(node.this.this, scope)), node.this, scope)
     if isinstance(node, exp.Subquery):
@@ -104,6 +110,7 @@ def _named(node: Expr, scope: Scope) -> Source:
     name = table_name(node, scope)
     if len(name) == 1 and (cte := scope.cte(name[0])):
         cte.used = True
+        scope.trace.mentions.append(cte.relation.rows)
         return Source((scope.alias_key(name[0]),), cte.relation)
     if len(name) > 1 and scope.dialect.name in ("bigquery", "redshift") and (owner := scope.source(name[:1])):
         is_same_schema = owner.table and len(owner.qualifier) > 1 and owner.qualifier[-2] == owner.qualifier[-1]
@@ -114,6 +121,22 @@ def _named(node: Expr, scope: Scope) -> Source:
     relation = scope.session.read(table)
     scope.trace.mentions.append(relation.rows)
     return table_source(table, relation, name, scope)
+
+
+def _change_feed(call: Expr | None, scope: Scope) -> Source | None:
+    """A function that gives a table's changed rows, with columns that describe the change."""
+    added = isinstance(call, exp.Anonymous) and _CHANGE_FEEDS.get((scope.dialect.name, call.name.lower()))
+    if not (call and added and call.expressions):
+        return None
+    table = call.expressions[0]
+    if table.is_string:
+        relation = scope.session.read(scope.session.find(parse_name(table.name, scope.dialect)))
+    elif isinstance(table, exp.Query):
+        relation = queries.query(table, scope)
+    else:
+        return None
+    described = [scope.field(Word(name), CONSTANT) for name in added.split()]
+    return Source((), Relation([*relation.items, *described], relation.rows))
 
 
 def _aliased(source: Source, node: Expr, scope: Scope) -> Source:

@@ -60,6 +60,9 @@ def _batches(tokens: list[Token], text: str, dialect: Dialect) -> Iterator[list[
             yield tokens[start:index]
             yield [token]
             start = index + 1
+        elif token.word == "->>" and dialect.name == "snowflake":  # It chains statements.
+            yield tokens[start:index]
+            start = index + 1
         elif token.word == "GO" or (token.word == "/" and dialect.name == "oracle"):
             before = tokens[index - 1] if index > start else None
             rest = _REST_OF_LINE.match(text, token.end)

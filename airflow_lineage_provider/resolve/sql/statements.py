@@ -10,7 +10,7 @@ from functools import partial
 from airflow_lineage_provider.resolve.sql import alter, context, ddl, procedural, transfers, variables, views
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.dialects import is_unknown, words
-from airflow_lineage_provider.resolve.sql.graph import UNSEEN
+from airflow_lineage_provider.resolve.sql.graph import UNSEEN, Relation
 from airflow_lineage_provider.resolve.sql.lexer import Token, made, tokenize
 from airflow_lineage_provider.resolve.sql.limits import MAX_BLOCK_NESTING, MAX_CPU_SECONDS, Unreadable
 from airflow_lineage_provider.resolve.sql.session import Session
@@ -21,7 +21,7 @@ _QUERIES = words("SELECT WITH VALUES TABLE FROM ( INSERT UPDATE DELETE MERGE REP
 _WITHOUT_LINEAGE = words(
     "ABORT ANALYSE ANALYZE BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMPUTE DBCC DEALLOCATE DEFINE "
     "DENY DESC DESCRIBE DETACH DISCARD FLUSH FSCK GET GOTO GRANT INSTALL INVALIDATE ITERATE KILL LEAVE LIST LISTEN "
-    "LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PROMPT PURGE QUIT RAISE RAISERROR REASSIGN REINDEX RELEASE "
+    "LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PROMPT PURGE QUIT RAISERROR REASSIGN REINDEX RELEASE "
     "REM REMARK REMOVE REORG REPAIR RESIGNAL REVOKE RM SAVE SAVEPOINT SECURITY SHOW SIGNAL SPOOL START SUMMARIZE "
     "BACKUP DISABLE ENABLE HELP RECONFIGURE REVERT "
     "THROW UNCACHE UNDROP UNLISTEN UNLOCK UNSET VACUUM WAITFOR WHENEVER ADD"
@@ -137,7 +137,17 @@ def _execute(cursor: Cursor, session: Session) -> None:
     text = source.string()
     if text is None or source:
         raise Unreadable("The statement runs dynamic SQL, whose text is made at run time.")
+    if cursor.word == "AT":
+        raise Unreadable("The statement runs on a linked server, whose address is unknown.")
+    session.result = None
     _run_inner(text, session, is_block=False)
+    while cursor:
+        is_into, listed = cursor.next().word == "INTO", cursor.until(("USING", "INTO"))
+        if is_into:
+            result = session.result[1] if session.result else Relation([])
+            variables.bind(variables.variable_names(listed), result, session, as_record=True)
+        elif variables.carry_lineage(listed.tokens, session):
+            session.gap("The values that are passed to dynamic SQL are not followed.")
 
 
 def _call(cursor: Cursor, session: Session) -> None:
@@ -169,10 +179,10 @@ def _explain(cursor: Cursor, session: Session) -> None:
 
 
 def _cache(cursor: Cursor, session: Session) -> None:
-    """Spark's `CACHE TABLE name AS query` makes a temporary view."""
+    """Spark's `CACHE TABLE name AS query` makes a temporary table."""
     cursor.take("LAZY")
     if cursor.take("TABLE") and cursor.holds("SELECT"):
-        ddl.create(Cursor(made("TEMP VIEW") + cursor.rest().tokens, cursor.dialect), session)
+        ddl.create(Cursor(made("TEMP TABLE") + cursor.rest().tokens, cursor.dialect), session)
 
 
 def _client_command(line: str, session: Session) -> None:

@@ -119,6 +119,8 @@ def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]
     arguments: list[Expr] = call.expressions
     if isinstance(call, exp.Explode):
         arguments = [call.this, *arguments]
+    if len(arguments) == 1 and len(names) == 2 and isinstance(arguments[0], exp.Map | exp.VarMap):
+        arguments = [arguments[0].args[key] for key in ("keys", "values") if arguments[0].args.get(key)]
     if function in ("unnest", "explode") and len(arguments) == len(names) > 1:
         nodes = [expressions.value(each, scope, "TRANSFORMATION") for each in arguments]
     elif function == "crosstab" and all(each.is_string and not is_unknown(each.name) for each in arguments):

@@ -61,6 +61,8 @@ class Table:
     """How many statements put rows in it."""
     first_id: DatasetId | None = None
     writes: list[Write] = field(default_factory=list)
+    viewed: dict[Table, int] | None = None
+    """Of a temporary view: the temporary tables behind it, and how many writes each had when it was made."""
     _content: dict[str | None, Node] = field(default_factory=dict)
     """By column key; under None, the rows."""
     _unknown_content: list[list[Wildcard]] = field(default_factory=list)
@@ -103,6 +105,14 @@ class Table:
 
     def move(self, path: Path, new_id: DatasetId | None) -> None:
         self.path, self.id, self._relation = path, new_id, None
+
+    def look_through(self, tables: list[Table]) -> None:
+        self.viewed = {}
+        for table in tables:
+            if table.viewed is not None:
+                self.viewed |= table.viewed
+            elif table.id is None:
+                self.viewed[table] = len(table.writes)
 
     def field_for(self, name: str, node: Node) -> Field:
         """A column to write, spelled as the table spells it."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from airflow_lineage_provider.resolve.sql import expressions, queries, sources
+from airflow_lineage_provider.resolve.sql import expressions, filling, projections, queries, sources
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.graph import (
     Item,
     Read,
+    Relation,
     derive,
     merge,
 )
@@ -72,6 +73,10 @@ def assignments(scope: Scope, changes: list[Expr], target: Source) -> dict[Table
     found: dict[Table, list[Item]] = {}
     for change in changes:
         left, right = change.this, change.expression
+        if scope.dialect.name == "oracle" and left.sql().upper() == "ROW":
+            row = Relation(projections.fields_of(expressions.value(right, scope)))
+            found[table_of(target)] = filling.fill(table_of(target), [], row, scope.session)
+            continue
         columns = left.expressions if isinstance(left, exp.Tuple) else [left.unnest()]
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Query):
             result = queries.query(right, scope)

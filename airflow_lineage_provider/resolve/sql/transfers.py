@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from airflow_lineage_provider.resolve.sql import locations, parsing
-from airflow_lineage_provider.resolve.sql.cursor import Cursor
+from airflow_lineage_provider.resolve.sql.cursor import Cursor, parse_name
 from airflow_lineage_provider.resolve.sql.dialects import UNKNOWN
 from airflow_lineage_provider.resolve.sql.graph import UNSEEN, Field, Node, Relation, derive, merge
 from airflow_lineage_provider.resolve.sql.lexer import made, tokenize
@@ -96,6 +96,27 @@ def put(cursor: Cursor, session: Session) -> None:
     """Snowflake's `PUT file:///path @stage`."""
     rows = _rows_of(_location(cursor), session)
     export(Relation([], rows), _location(cursor), session)
+
+
+def copy_by_aws_s3(cursor: Cursor, session: Session) -> bool:
+    """The functions by which PostgreSQL on Amazon RDS reads and writes S3. False for any other query."""
+    if not (cursor.take("SELECT", "AWS_S3", ".") or cursor.take("SELECT", "*", "FROM", "AWS_S3", ".")):
+        return False
+    function, arguments = cursor.next().word, list(cursor.group().items())
+    place = {"TABLE_IMPORT_FROM_S3": arguments[3:], "QUERY_EXPORT_TO_S3": arguments[1:]}.get(function)
+    if place and place[0].take("AWS_COMMONS", ".", "CREATE_S3_URI"):
+        place = list(place[0].group().items())
+    texts = [each.string() for each in (*arguments[:1], *(place or ())[:2]) if len(each.tokens) == 1]
+    if cursor or len(texts) < 3 or None in texts:
+        return False
+    subject, bucket, key = map(str, texts)
+    location = f"s3://{bucket}/{key.lstrip('/')}"
+    if function == "TABLE_IMPORT_FROM_S3":
+        _load(session.find(parse_name(subject, session.dialect)), _rows_of(location, session), session)
+    else:
+        export(parsing.trace(tokenize(subject.rstrip("; \n"), session.dialect), session), location, session)
+    session.counted = None  # The driver counts the function's one row.
+    return True
 
 
 def export(result: Relation, location: str | None, session: Session) -> None:

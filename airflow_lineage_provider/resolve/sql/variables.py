@@ -5,7 +5,7 @@ from __future__ import annotations
 from airflow_lineage_provider.resolve.sql import parsing
 from airflow_lineage_provider.resolve.sql.cursor import Cursor
 from airflow_lineage_provider.resolve.sql.definitions import read_columns
-from airflow_lineage_provider.resolve.sql.dialects import Word
+from airflow_lineage_provider.resolve.sql.dialects import Word, words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
     Derived,
@@ -15,15 +15,28 @@ from airflow_lineage_provider.resolve.sql.graph import (
     record_of,
     with_rows,
 )
-from airflow_lineage_provider.resolve.sql.lexer import made
+from airflow_lineage_provider.resolve.sql.lexer import Token, made
 from airflow_lineage_provider.resolve.sql.session import Session
+
+COMPOUND_OPERATORS = words("+ - * / % & | ^")
+"""What can stand before the `=` of T-SQL's `@total += x`."""
 
 
 def assign(cursor: Cursor, session: Session) -> None:
     """`name = value` or `(a, b) = value`, after SET."""
-    names = variable_names(cursor.group() if cursor.word == "(" else cursor.until(("=", ":=")))
+    target = cursor.group() if cursor.word == "(" else cursor.until(("=", ":="))
+    names = variable_names(target)
     if cursor.take_any(("=", ":=")):
-        _set(names, cursor, session)
+        earlier = target.tokens if target.tokens and target.tokens[-1].word in COMPOUND_OPERATORS else []
+        _set(names, Cursor(earlier + cursor.rest().tokens, cursor.dialect), session)
+
+
+def carry_lineage(tokens: list[Token], session: Session) -> bool:
+    """Whether an expression holds a query, or a variable that was set from one."""
+    return any(
+        token.word in ("SELECT", "FROM") or session.variables.get(token.text.lower(), CONSTANT) is not CONSTANT
+        for token in tokens
+    )
 
 
 def reads_in(cursor: Cursor, session: Session) -> Node:
@@ -89,11 +102,7 @@ def _set(names: list[str], value: Cursor, session: Session) -> None:
         session.constants.pop(name, None)
         if text is not None and not session.in_branch:
             session.constants[name] = text
-    variables = session.variables
-    if any(
-        token.word in ("SELECT", "FROM") or variables.get(token.text.lower(), CONSTANT) is not CONSTANT
-        for token in tokens
-    ):
+    if carry_lineage(tokens, session):
         bind(names, parsing.trace(made("SELECT") + tokens, session), session)
     else:
         bind(names, Relation([]), session)
@@ -123,6 +132,8 @@ def rows_of(cursor: Cursor, session: Session) -> Relation:
     """What a loop or a cursor runs over."""
     if cursor.at_query() or cursor.word in ("INSERT", "UPDATE", "DELETE"):
         return parsing.trace(cursor.rest().tokens, session)
+    if cursor.take("ARRAY"):  # FOREACH
+        return parsing.trace(made("SELECT") + cursor.rest().tokens, session)
     if cursor.word == "EXECUTE":
         session.gap("The statement runs dynamic SQL, whose text is made at run time.")
     source = session.variables.get(cursor.peek().text.lower())

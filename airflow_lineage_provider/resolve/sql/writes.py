@@ -18,7 +18,7 @@ from airflow_lineage_provider.resolve.sql.graph import (
     merge,
 )
 from airflow_lineage_provider.resolve.sql.scope import Expr, Scope, Source, word_of
-from airflow_lineage_provider.resolve.sql.tables import Table
+from airflow_lineage_provider.resolve.sql.tables import Table, layout_of
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts)
 
@@ -37,7 +37,8 @@ def write(node: Expr, outer: Scope) -> Relation:
         change.merge(node)
     else:
         change.insert_many(node)
-    shared = merge(*change.scope.rows, outer.trace.mentioned(since), queries.unused_ctes(with_scope, outer))
+    queries.mention_unused_ctes(with_scope, outer)
+    shared = merge(*change.scope.rows, outer.trace.mentioned(since))
     returned = change.returning(node.args.get("returning"))
     for table, items, rows in change.pending:
         outer.session.write(table, items, merge(rows, shared), not isinstance(node, exp.Delete), change.sets_every_row)
@@ -156,7 +157,7 @@ class _Change:
                 changes = action.expressions
                 if not changes or isinstance(changes[0], exp.Star):
                     star = projections.expand_star(changes[0], only_source) if changes else incoming.items
-                    items += by_name(table, Relation(star))
+                    items += self._merge_by_name(table, star)
                 else:
                     items += targets.assignments(seen, changes, target).get(table, [])
         self.pending.append((table, items, CONSTANT))
@@ -228,7 +229,7 @@ class _Change:
 
     def _merge_insert(self, action: exp.Insert, table: Table, incoming: Relation, scope: Scope) -> list[Item]:
         if isinstance(action.this, exp.Star):
-            return by_name(table, Relation(projections.expand_star(action.this, scope)))
+            return self._merge_by_name(table, projections.expand_star(action.this, scope))
         if action.args.get("by_name"):
             return by_name(table, incoming)
         names = [word_of(each) for each in action.this.expressions] if isinstance(action.this, exp.Tuple) else []
@@ -237,6 +238,12 @@ class _Change:
                 [item for each in action.expression.expressions for item in projections.project(each, scope)]
             )
         return fill(table, names, incoming, self.session)
+
+    def _merge_by_name(self, table: Table, items: list[Item]) -> list[Item]:
+        if self.scope.trace.adds_columns and table.columns:
+            new = [item for item in items if not (isinstance(item, Field) and item.key in table.known)]
+            table.reshape([*table.layout, *(layout_of(new) if new else ())])
+        return by_name(table, Relation(items))
 
     def _filter(self, node: Expr) -> None:
         self.scope.rows.append(expressions.value(node.args.get("where"), self.scope, "FILTER"))

@@ -124,3 +124,25 @@ CREATE TABLE n AS SELECT predicted FROM ML.PREDICT(MODEL `s.m`, TABLE s.a)
 -- case: a partition is its table, and a wildcard stays
 -- expect: t.p <- a_*.x
 INSERT INTO `db.s.t$20260101` (p) SELECT x FROM `db.s.a_*` WHERE _TABLE_SUFFIX > '1'
+
+-- case: tuples take the field names of the first struct, or of the array's type
+-- expect: n.k <- a.id; n.v <- a.x, a.y; m.v <- a.x, a.y
+CREATE TABLE n AS SELECT u.k, u.v FROM a, UNNEST([STRUCT(id AS k, x AS v), (0, y)]) u;
+CREATE TABLE m AS SELECT u.* FROM a, UNNEST(ARRAY<STRUCT<k STRING, v INT64>>[('x', x), ('y', y)]) u
+
+-- case: the pipe operators that change a few columns
+-- expect: n.k <- a.x, a.y; n.y <- a.y
+CREATE TABLE n AS FROM a |> SET x = x || y |> DROP id |> RENAME x AS k
+
+-- case: a WITH expression
+-- expect: n.v <- a.x, a.y
+CREATE TABLE n AS SELECT WITH(p AS x + 1, q AS p * y, idle AS id, q - 1) AS v FROM a
+
+-- case: INNER and LEFT set operations keep only some columns
+-- expect: n.y <- a.y, t.q; m.x <- a.x; m.y <- a.y, t.q
+CREATE TABLE n AS SELECT x, y FROM a INNER UNION ALL BY NAME SELECT q AS y, p FROM t;
+CREATE TABLE m AS SELECT x, y FROM a LEFT UNION ALL BY NAME SELECT q AS y, p FROM t
+
+-- case: a table's appended rows
+-- expect: n.x <- a.x
+CREATE TABLE n AS SELECT x, _CHANGE_TYPE AS how FROM APPENDS(TABLE a, NULL, NULL)

@@ -60,3 +60,13 @@ CREATE TABLE n AS SELECT max(y) AS x FROM a GROUP BY x ORDER BY x
 -- dialect: snowflake
 -- typed: n.x <- a.x IDENTITY; n.v <- a.y AGGREGATION; n <- a.x GROUP_BY, a.y FILTER
 CREATE TABLE n AS SELECT x, sum(y) v FROM a GROUP BY ALL QUALIFY rank() OVER (ORDER BY v) = 1
+
+-- case: a CTE is needed even if only a dead select item reads it
+-- typed: n.id <- a.id IDENTITY; n <- b.z REFERENCE, t.p REFERENCE
+CREATE TABLE n AS WITH c AS (SELECT z FROM b)
+SELECT id FROM (SELECT id, (SELECT 1 FROM c) AS dead, (WITH idle AS (SELECT p FROM t) SELECT 1) AS too FROM a) q
+
+-- case: a subscript chooses among structs, and keeps their fields apart
+-- dialect: bigquery
+-- typed: n.x <- a.x IDENTITY, a.id CONDITIONAL; n <- a.y REFERENCE
+CREATE TABLE n AS SELECT s.x FROM (SELECT [STRUCT(x, y)][OFFSET(id)] s FROM a)

@@ -131,3 +131,57 @@ INSERT INTO t (p) SELECT z FROM b
 -- case: a directory with options, and a lateral view without AS
 -- expect: s3://out/d.i <- ev.items
 INSERT OVERWRITE DIRECTORY USING parquet OPTIONS (path = 's3://out/d') SELECT i FROM ev LATERAL VIEW explode(items) e i
+
+-- case: a map that is built and exploded keeps its keys and values apart
+-- expect: n.k <- a.id; n.v <- a.x, a.y
+CREATE TABLE n AS SELECT k, v FROM a LATERAL VIEW explode(map('x', x, id, y)) m AS k, v
+
+-- case: so do an unnested map and unnested pairs
+-- dialect: trino
+-- expect: n.v <- a.x, a.y; m.k <- a.x; m.v <- a.y
+CREATE TABLE n AS SELECT u.k, u.v FROM a CROSS JOIN UNNEST(MAP(ARRAY['x', 'y'], ARRAY[x, y])) u (k, v);
+CREATE TABLE m AS SELECT u.k, u.v FROM a CROSS JOIN UNNEST(zip(x, y)) u (k, v)
+
+-- case: a cast names a row's fields
+-- dialect: trino
+-- expect: n.second <- a.y
+CREATE TABLE n AS SELECT r.second FROM (SELECT CAST(ROW(x, y) AS ROW(first int, second int)) r FROM a)
+
+-- case: zipped arrays, and a field in brackets
+-- expect: n.x <- a.x; n.v <- a.y
+CREATE TABLE n AS SELECT z.x, z['y'] AS v FROM a LATERAL VIEW explode(arrays_zip(x, y)) m AS z
+
+-- case: streams and change feeds read their tables
+-- dialect: databricks
+-- expect: n.x <- a.x; n.z <- b.z; m.p <- t.p
+CREATE OR REFRESH STREAMING TABLE n AS SELECT a.x, o.z FROM STREAM(s.a) JOIN STREAM b o USING (id);
+CREATE TABLE m AS SELECT p, _change_type FROM table_changes('s.t', 2)
+
+-- case: schema evolution adds the source's other columns
+-- dialect: databricks
+-- expect: t.id <- a.id; t.x <- a.x; t.y <- a.y
+-- reads: t
+MERGE WITH SCHEMA EVOLUTION INTO t USING a ON t.id = a.id WHEN NOT MATCHED THEN INSERT *
+
+-- case: what an outside program makes of its columns is not guessed
+-- dialect: hive
+-- reads: a
+-- writes: t
+-- gap: TRANSFORM runs a program
+INSERT INTO t (p) SELECT TRANSFORM(x, y) USING 'cat' AS k FROM a
+
+-- case: a column by its number
+-- dialect: duckdb
+-- expect: n.v <- b.a_id
+-- reads: a
+CREATE TABLE n AS SELECT #5 AS v FROM a, b
+
+-- case: a PIVOT statement that lists its values
+-- dialect: duckdb
+-- expect: n.id <- a.id; n.u_s <- a.x; n.v_s <- a.x; n.u_m <- a.id; n.v_m <- a.id
+CREATE TABLE n AS PIVOT a ON y IN ('u', 'v') USING sum(x) AS s, max(id) AS m GROUP BY id
+
+-- case: a chain of methods
+-- dialect: duckdb
+-- expect: n.v <- a.x, a.y; n.w <- a.id, a.x
+CREATE TABLE n AS SELECT lower(x).trim().concat(y) AS v, (id || x).upper() AS w FROM a

@@ -81,3 +81,14 @@ INSERT OR REPLACE INTO b (z) SELECT `x` FROM a; PRAGMA foreign_keys = ON; SELECT
 -- expect: t.p <- a.x
 CREATE TRIGGER g AFTER INSERT ON a BEGIN DELETE FROM b; DELETE FROM t; END;
 CREATE TABLE temp.w AS SELECT e.value v FROM a, json_each(a.x) e; UPDATE OR IGNORE t SET p = v FROM w
+
+-- case: a variable that is set inside a query
+-- expect: t.p <- a.x; t.q <- a.x
+INSERT INTO t (p) SELECT @total := @total + x FROM a; INSERT INTO t (q) VALUES (@total)
+
+-- case: REPLACE after WITH, and a second ON CONFLICT
+-- dialect: sqlite
+-- expect: t.p <- a.x; b.id <- a.id; b.z <- a.id
+-- reads: b
+WITH c AS (SELECT x FROM a) REPLACE INTO t (p) SELECT x FROM c;
+INSERT INTO b (id) SELECT id FROM a WHERE true ON CONFLICT (id) DO UPDATE SET z = excluded.id ON CONFLICT DO NOTHING

@@ -342,3 +342,27 @@ CREATE TABLE m AS SELECT r.* FROM docs, jsonb_populate_recordset(NULL::t, tags) 
 -- case: a built-in function in FROM, and an operator's name
 -- expect: n.v <- a.x; n.?column? <- a.y
 CREATE TABLE n AS SELECT l.v, y + 1 FROM a, lower(x) l (v)
+
+-- case: the names of a time zone's and of an operator's result
+-- expect: n.timezone <- a.x; n.?column? <- a.y
+CREATE TABLE n AS SELECT x AT TIME ZONE 'UTC', -y FROM a
+
+-- case: Amazon RDS reads and writes S3 through functions
+-- reads: s3://in/t.csv
+-- writes: t
+-- expect: s3://out/a.x <- a.x
+SELECT aws_s3.table_import_from_s3('t', '', '(format csv)', aws_commons.create_s3_uri('in', 't.csv', 'eu-west-1'));
+SELECT * FROM aws_s3.query_export_to_s3('SELECT x FROM a;', 'out', '/a', options := 'format csv')
+
+-- case: an S3 key that is computed is not guessed
+-- gap: table_import_from_s3
+SELECT aws_s3.table_import_from_s3('t', '', '', 'in', 'day/' || current_date, 'eu-west-1')
+
+-- case: tables inside CREATE SCHEMA
+-- gap: inside CREATE SCHEMA
+CREATE SCHEMA z CREATE VIEW v AS SELECT x FROM s.a
+
+-- case: a unit or an origin can be a column
+-- expect: n.date_trunc <- a.x, a.y; n.bin <- a.id, a.y
+CREATE TABLE n AS SELECT date_trunc(x, y), date_bin('1 day', y, id) AS bin FROM a;
+SELECT date_bin('1 day', now(), now())

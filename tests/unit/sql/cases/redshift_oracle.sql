@@ -85,3 +85,19 @@ INSERT INTO T (P) SELECT "x" FROM a WHERE y = ?
 -- dialect: clickhouse
 -- expect: t.p <- a.x
 INSERT INTO t (p) SELECT argMax(x, x) FROM a FINAL PREWHERE y > 0
+
+-- case: methods of XML values
+-- dialect: oracle
+-- expect: n.v <- a.x
+CREATE TABLE n AS SELECT XMLAGG(XMLELEMENT(e, x, ',').EXTRACT('//text()') ORDER BY y).getClobVal() AS v FROM a
+
+-- case: FORALL over a collection, and whole records
+-- dialect: oracle
+-- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y; ev.doc <- a.y; b.id <- a.id; b.a_id <- a.x; b.z <- a.y
+DECLARE TYPE list IS TABLE OF a%ROWTYPE; found list;
+BEGIN
+  SELECT * BULK COLLECT INTO found FROM a;
+  FORALL i IN 1 .. found.COUNT INSERT INTO t VALUES found(i);
+  FORALL i IN INDICES OF found SAVE EXCEPTIONS UPDATE ev SET doc = found(i).y;
+  FOR r IN (SELECT * FROM a) LOOP UPDATE b SET ROW = r; END LOOP;
+END;

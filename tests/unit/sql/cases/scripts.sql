@@ -202,3 +202,39 @@ CREATE TABLE n (k INT IDENTITY(1, 1), v INT) INSERT INTO n SELECT x FROM a
 -- case: a row variable is expanded in VALUES
 -- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y
 DO $$ DECLARE r a%ROWTYPE; BEGIN SELECT * INTO r FROM a LIMIT 1; INSERT INTO t VALUES (r.*); END $$
+
+-- case: FOREACH takes an array's elements, and a handler's message is no column
+-- expect: t.id <- a.x
+-- reads: b
+DO $$ DECLARE ids int[]; i int; BEGIN
+  SELECT array_agg(x) INTO ids FROM a;
+  FOREACH i IN ARRAY ids LOOP INSERT INTO t (id) VALUES (i); END LOOP;
+EXCEPTION WHEN others THEN INSERT INTO t (p) VALUES (SQLERRM); RAISE NOTICE '%', (SELECT max(z) FROM b);
+END $$
+
+-- case: EXECUTE fills variables, and what is passed to it is not followed
+-- expect: t.p <- a.x
+-- gap: passed to dynamic SQL
+DO $$ DECLARE v int; BEGIN
+  EXECUTE 'SELECT max(x) FROM a WHERE id > $1' INTO STRICT v USING 7;
+  INSERT INTO t (p) VALUES (v);
+  EXECUTE 'INSERT INTO t (q) VALUES ($1)' USING v;
+END $$
+
+-- case: a temporary view whose table is filled later
+-- reads: a
+-- writes: t
+-- gap: temporary view outer_view
+CREATE TEMP TABLE w (v int); CREATE TEMP VIEW inner_view AS TABLE w; CREATE TEMP VIEW outer_view AS TABLE inner_view;
+INSERT INTO w SELECT x FROM a; INSERT INTO t (p) SELECT v FROM outer_view
+
+-- case: a write through a temporary view
+-- reads: a
+-- gap: write to the temporary view
+CREATE TEMP VIEW v AS SELECT * FROM a; DELETE FROM v WHERE x = 1
+
+-- case: a temporary view that is replaced and dropped is not written through
+-- expect: t.p <- b.z
+-- reads: a
+CREATE TEMP VIEW v AS SELECT x FROM a; CREATE OR REPLACE TEMP VIEW v AS SELECT z AS x FROM b;
+INSERT INTO t (p) SELECT x FROM v; DROP VIEW v

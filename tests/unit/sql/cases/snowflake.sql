@@ -143,3 +143,11 @@ CREATE TABLE n AS SELECT COALESCE(x, y) AS x, x AS raw FROM a
 -- case: FLATTEN's counters have no source
 -- expect: n.value <- ev.v
 CREATE TABLE n AS SELECT f.index, f.seq, f.value FROM ev, LATERAL FLATTEN(input => v) f
+
+-- case: IDENTIFIER names a column
+-- expect: n.v <- a.x; n.w <- a.y
+SET name = 'y'; CREATE TABLE n AS SELECT IDENTIFIER('x') AS v, IDENTIFIER($name) AS w FROM a
+
+-- case: statements in a chain
+-- expect: t.p <- a.x; n.z <- b.z
+INSERT INTO t (p) SELECT x FROM a ->> CREATE TABLE n AS SELECT z FROM b

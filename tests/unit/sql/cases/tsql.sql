@@ -116,3 +116,25 @@ INSERT INTO [DB].[S].[T] WITH (TABLOCK) ([P]) SELECT [X] FROM S.A
 :setvar source a
 INSERT INTO t (p) SELECT x FROM s.$(source)
 again: INSERT INTO t (p) SELECT r.v FROM OPENROWSET(BULK 'a.csv', SINGLE_CLOB) r
+
+-- case: a variable is added to, also after a CTE
+-- expect: t.p <- a.x, a.y, b.z
+DECLARE @v int; WITH c AS (SELECT x FROM a) SELECT @v = x FROM c;
+SELECT @v -= y FROM a; SET @v += (SELECT max(z) FROM b); INSERT t (p) VALUES (@v)
+
+-- case: OUTPUT of the source's columns alone
+-- expect: t.p <- a.x; b.z <- a.y
+-- reads: t
+MERGE t USING a ON t.id = a.id WHEN MATCHED THEN UPDATE SET p = a.x OUTPUT a.y INTO b (z);
+
+-- case: the warehouses' CLONE OF and RENAME OBJECT
+-- expect: o.m.id <- a.id; o.m.k <- a.x; o.m.y <- a.y
+CREATE TABLE o.n AS CLONE OF a; RENAME OBJECT o.n COLUMN x TO k; RENAME OBJECT::o.n TO m
+
+-- case: SQL that is sent to a linked server names none of our tables
+-- gap: linked server
+EXEC ('DELETE FROM t') AT other
+
+-- case: spatial methods read their column, and a function's schema is none
+-- expect: n.d <- a.x, a.y; n.s <- a.x; n.f <- a.y
+SELECT x.STDistance(y) d, a.x.ToString() s, x.STRIP(y) f INTO n FROM a
