@@ -21,6 +21,8 @@ CONNECTION_AUTH = "airflow_connection_api_key"
 CONSOLE = "the console"
 STORE = "the store at "
 _CLASS_PATH = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+")
+# These only log a failed delivery, so ours take their place.
+_CLIENT_CLASSES = {"KafkaTransport": "kafka", "AsyncHttpTransport": "async_http", "MSKIAMTransport": "msk-iam"}
 _AUTH_KEYS = {
     "api_key": ["apiKey"],
     "jwt": ["apiKey", "tokenEndpoint"],
@@ -78,6 +80,8 @@ def _flatten(config: Any) -> list[Target]:
     if not isinstance(config, dict) or not isinstance(config.get("type"), str):
         raise _Mistake(f"must give each transport as an object with a `type`, such as {TRANSPORT_EXAMPLE}")
     kind = config["type"].strip()
+    if kind.startswith("openlineage.client.transport."):
+        kind = _CLIENT_CLASSES.get(kind.rpartition(".")[2], kind)
     if reader := _READERS.get(kind.lower()):
         return reader(config | {"type": kind.lower()})
     if _CLASS_PATH.fullmatch(kind):

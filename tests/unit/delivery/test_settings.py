@@ -306,3 +306,15 @@ def test_environment_variables_are_the_tasks_own_and_redacted(host, receiver, mo
             {"name": "DB_PASSWORD", "value": "***"},
         ]
     assert event["job"]["facets"]["tags"]["tags"] == [{"key": "team", "value": "data", "source": "USER"}]
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "config"),
+    [
+        ("kafka.KafkaTransport", "kafka", {"topic": "t", "config": {"bootstrap.servers": "127.0.0.1:9"}}),
+        ("AsyncHttpTransport", "http", {"url": "http://127.0.0.1:9"}),
+    ],
+)
+def test_a_client_class_that_does_not_confirm_delivery_gives_way_to_ours(path, kind, config):
+    [target] = targets.targets_of({"type": f"openlineage.client.transport.{path}", **config}, "the test")
+    assert target.kind == kind
