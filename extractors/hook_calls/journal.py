@@ -179,7 +179,10 @@ def rows_changed(cursor: Any, sql: str) -> int | None:
     if driver != "psycopg2" and ";" in sql.rstrip("; \t\r\n"):
         results = getattr(cursor, "_results", None) if driver == "psycopg" else None
         count = results[-1].command_tuples if results else None
-    return count if isinstance(count, int) and count >= 0 else None
+    if driver == "sqlite3" and cursor.description:
+        return None  # The rows of a RETURNING are counted only as they are fetched.
+    # An unbuffered MySQL cursor says "unknown" with an unsigned -1.
+    return count if isinstance(count, int) and 0 <= count < 2**63 else None
 
 
 @functools.lru_cache(maxsize=8)

@@ -72,7 +72,7 @@ def s3_delete(journal: Journal, call: Call, origin: Origin) -> None:
 
 def s3_client(journal: Journal, call: Call, origin: Origin) -> None:
     is_s3 = any(owner.__name__ == "S3Hook" for owner in type(call.instance).__mro__)
-    if is_s3 and call.caller.f_code is origin.code:
+    if is_s3 and call.caller and call.caller.f_code is origin.code:
         journal.add_gap(origin, f"The task used S3Hook.{call.function.__name__}(). What it did with that is not known.")
 
 

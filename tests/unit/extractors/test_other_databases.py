@@ -14,8 +14,9 @@ from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow_lineage_provider.extractors import sql as sql_extractors
 from airflow_lineage_provider.extractors.databases import queries
 from airflow_lineage_provider.extractors.databases.connection import Connection
+from airflow_lineage_provider.extractors.hook_calls.journal import rows_changed
 from airflow_lineage_provider.model import Column
-from tests.unit.extractors.running import Seen, at_start, extract, run, view
+from tests.unit.extractors.running import Seen, at_start, extract, run, run_code, view
 
 pytestmark = pytest.mark.airflow2
 
@@ -267,3 +268,24 @@ def test_the_redshift_data_api_names_its_cluster(s3, sql, gaps):
     seen = at_start(RedshiftDataOperator(task_id="t", sql=sql, database="dw", cluster_identifier="main"))
     assert seen.columns == {("dw.public.a#x", "dw.public.b#x")}
     assert (seen.namespaces, len(seen.gaps)) == ({"redshift://main.us-east-1:5439"}, gaps)
+
+
+def test_sqlite_gives_no_row_count_before_the_returned_rows_are_fetched(tmp_path, monkeypatch):
+    from airflow.providers.sqlite.hooks.sqlite import SqliteHook
+
+    monkeypatch.setenv("AIRFLOW_CONN_LITE", json.dumps({"conn_type": "sqlite", "host": str(tmp_path / "shop.db")}))
+    SqliteHook("lite").run("CREATE TABLE b (x int)")
+    seen = run_code(lambda: SqliteHook("lite").get_records("INSERT INTO b VALUES (1), (2) RETURNING x"))
+    assert seen.outputs["main.b"].row_count is None
+
+
+def test_an_unbuffered_mysql_cursor_gives_no_row_count(mariadb):
+    import pymysql
+
+    mariadb.execute("CREATE TABLE b (x int)")
+    login = {"host": "127.0.0.1", "port": mariadb.port, "user": mariadb.user, "password": mariadb.password}
+    with pymysql.connect(**login, database=mariadb.database) as connection:
+        cursor, sql = connection.cursor(pymysql.cursors.SSCursor), "INSERT INTO b VALUES (1), (2) RETURNING x"
+        cursor.execute(sql)
+        assert rows_changed(cursor, sql) is None
+        assert list(cursor) == [(1,), (2,)]
