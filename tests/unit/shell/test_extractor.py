@@ -83,6 +83,18 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
     assert data_of(f"psql -h db app -f {tmp_path}/a.SQL") == {"pg:app.public.a <- /in.csv"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_script_and_its_settings_saved_on_windows(tmp_path, encoding):
+    files = {
+        "a.env": "PGHOST=db\nPGDATABASE=app\n",
+        "a.sh": "#!/bin/bash\nset -a; . ./a.env\npsql <<SQL\n\\i a.sql\nSQL\ncp /a \\\n /é\n",
+        "a.sql": "\\set t b\nTRUNCATE :t;\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding, newline="\r\n")
+    assert data_of("bash a.sh; true", cwd=str(tmp_path)) == {"pg:app.public.b <-", "/é <- /a"}
+
+
 def test_data_files_are_never_read(tmp_path):
     for name in ("dump.sql", "people.csv", "job.py"):
         write(tmp_path / name, "personal data")
