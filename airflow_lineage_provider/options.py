@@ -194,7 +194,7 @@ OPTIONS = (
         "catalog_disabled_for",
         "",
         names,
-        "Connection ids or patterns whose catalog is never read, separated by semicolons.",
+        "Connection ids, psql:HOST:PORT or patterns whose catalog is never read, separated by semicolons.",
     ),
     Option(
         OURS,

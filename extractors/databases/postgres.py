@@ -128,6 +128,9 @@ def _read(
     names = names | {stored_spelling(name, "postgres") for name in names}
     query = functools.partial(_QUERY.format, names=literals(names), milliseconds=math.ceil(seconds * 1000))
     with contextlib.closing(connect(arguments, seconds)) as session:
+        # A pooler drops the server connection of a client that leaves in the middle of a transaction.
+        with contextlib.suppress(Exception):  # a user's hook may have begun one
+            session.autocommit = True
         try:
             rows = fetch_rows(session, query(with_definitions="true"))
         except Exception as error:
