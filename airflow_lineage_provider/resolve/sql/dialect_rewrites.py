@@ -29,7 +29,9 @@ def _equals(cursor: Cursor, output: list[Token]) -> list[Token] | None:
 
 
 def _with(cursor: Cursor, output: list[Token]) -> list[Token] | None:
-    """T-SQL's table hints, and BigQuery's `WITH(n AS x + 1, n * 2)`."""
+    """T-SQL's table hints, and BigQuery's `WITH(n AS x + 1, n * 2)` and `t.items WITH OFFSET`."""
+    if cursor.dialect.name == "bigquery" and cursor.word == "OFFSET":
+        _unnest_path(output)
     if cursor.dialect.name == "bigquery" and cursor.word == "(":
         *definitions, result = [item.tokens for item in cursor.group().items()]
         source = made("( SELECT NULL )")
@@ -38,6 +40,23 @@ def _with(cursor: Cursor, output: list[Token]) -> list[Token] | None:
         return made("( SELECT") + result + made("FROM") + source + made(")")
     is_hint = cursor.dialect.name == "tsql" and cursor.word == "(" and output and output[-1].word != ")"
     return [] if is_hint and cursor.peek(1).word in _TABLE_HINTS and cursor.group() else None
+
+
+def _unnest_path(output: list[Token]) -> None:
+    """Put UNNEST around the path that ends the output, before its alias."""
+    start = len(output)
+    while start and output[start - 1].word not in ("FROM", "JOIN", ",", ")"):
+        start -= 1
+    end = start + 1
+    while end < len(output) and output[end].word == ".":
+        end += 2
+    if start and output[start - 1].word != ")":
+        output[start:end] = made("UNNEST (") + output[start:end] + made(")")
+
+
+def _time_window(cursor: Cursor, output: list[Token]) -> list[Token] | None:
+    """Spark's function `window`, which the parser takes for the clause."""
+    return made("`window`") if cursor.dialect.name in ("spark", "databricks") and cursor.word == "(" else None
 
 
 def _method(cursor: Cursor, output: list[Token]) -> list[Token] | None:
@@ -172,6 +191,7 @@ DIALECT_RULES = {
     **dict.fromkeys(_STAR_OPTIONS, _pipe_operator),
     **dict.fromkeys(_TAKING_COLUMNS, _keeping_arguments),
     "STREAM": _stream,
+    "WINDOW": _time_window,
     "CONFLICT": _later_conflict,
     "=": _equals,
     "WITH": _with,

@@ -10,7 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from airflow_lineage_provider.model import EdgeKind
-from airflow_lineage_provider.resolve.sql import correlation, projections, queries, sources
+from airflow_lineage_provider.resolve.sql import correlation, lambdas, projections, queries, sources, structs
 from airflow_lineage_provider.resolve.sql.dialects import words
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
@@ -20,9 +20,8 @@ from airflow_lineage_provider.resolve.sql.graph import (
     Relation,
     compose,
     derive,
-    member,
     merge,
-    record_in,
+    nested,
     record_of,
     with_rows,
 )
@@ -48,7 +47,7 @@ _NAVIGATION = words("lag lead firstvalue lastvalue nthvalue")
 _ORDERED_SETS = words("percentilecont percentiledisc mode approxpercentile")
 _DATE_PART_FIRST = words(
     "dateadd datediff datediffbig datepart datename datetrunc timeadd timediff timestampadd timestampdiff "
-    "datebucket pgdatepart"
+    "datebucket pgdatepart getformat"
 )
 _DATE_PARTS = words(
     "year years quarter month months week weeks day days hour hours minute minutes second seconds millisecond "
@@ -97,7 +96,7 @@ def _column(node: exp.Column, scope: Scope) -> Node:
         return record_of(Relation(projections.expand_star(node, scope)))
     if isinstance(node.this, exp.Parameter):
         source = scope.source(name_of(node)[:-1]) if node.table else None
-        return _by_number(node.this.name, [source] if source else scope.sources) or CONSTANT
+        return by_number(node.this.name, [source] if source else scope.sources) or CONSTANT
     may_be_row = not node.table and _may_be_row(node, scope)
     return scope.column(name_of(node), may_be_row, lambda: correlation.owner(node, scope)).node
 
@@ -107,17 +106,19 @@ def _may_be_row(node: exp.Column, scope: Scope) -> bool:
     while isinstance(user, exp.Order | exp.Limit | exp.Paren):
         user = user.parent
     name = function_name(user) if user else ""
-    return name in _TAKING_ROWS or (name == "arrayagg" and scope.dialect.structs)
+    if isinstance(user, exp.Cast):  # `md5(t::text)`
+        return scope.dialect.name == "postgres" and user.to.this == exp.DataType.Type.TEXT
+    return name in _TAKING_ROWS or name == "arrayagg"
 
 
 def _parameter(node: Expr, scope: Scope) -> Node:
     name, variables = node.name.lower(), scope.session.variables
     if scope.dialect.name == "snowflake" and isinstance(node, exp.Parameter) and name.isdigit():
-        return _by_number(name, scope.sources) or CONSTANT
+        return by_number(name, scope.sources) or CONSTANT
     return variables.get("@" + name) or variables.get(name) or CONSTANT
 
 
-def _by_number(number: str, owners: list[Source]) -> Node | None:
+def by_number(number: str, owners: list[Source]) -> Node | None:
     if not number.isdigit() or len(owners) != 1:
         return None
     relation, index = owners[0].relation, int(number) - 1
@@ -133,8 +134,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Node | None:
         return merge(_receiver(node, scope), value(node.expression, scope))
     if isinstance(node.expression, exp.Star):
         return record_of(Relation(projections.expand_star(node, scope)))
-    field = scope.field(word_of(node.expression), CONSTANT)
-    return member(value(node.this, scope), field.name or "", field.key or "")
+    return structs.field_of(value(node.this, scope), node.expression, scope)
 
 
 def _receiver(call: exp.Dot, scope: Scope) -> Node:
@@ -165,41 +165,6 @@ def _exists(node: exp.Exists, scope: Scope) -> Node | None:
     return derive("CONDITIONAL", [queries.query(node.this, scope).rows])
 
 
-def _struct(node: Expr, scope: Scope) -> Node:
-    return record_of(Relation([item for each in node.expressions for item in projections.project(each, scope)]))
-
-
-def _tuple(node: exp.Tuple, scope: Scope) -> Node | None:
-    if not scope.dialect.structs:
-        return None
-    return record_of(Relation([Field(None, None, value(each, scope)) for each in node.expressions]))
-
-
-def _cast(node: exp.Cast, scope: Scope) -> Node | None:
-    """A cast to a struct, or to an array of them, names the fields by position. DuckDB's goes by name."""
-    if not scope.dialect.structs or scope.dialect.name == "duckdb":
-        return None
-    target = node.args.get("to")
-    while isinstance(target, exp.DataType) and target.is_type("array") and target.expressions:
-        target = target.expressions[0]
-    if not (target and target.expressions and all(isinstance(each, exp.ColumnDef) for each in target.expressions)):
-        return None
-    whole = value(node.this, scope, "TRANSFORMATION")
-    if not record_in(whole):
-        return whole
-    return record_of(queries.renamed(Relation(projections.fields_of(whole)), target.expressions, scope))
-
-
-def _subscript(node: exp.Bracket, scope: Scope) -> Node | None:
-    if not scope.dialect.structs or len(node.expressions) != 1:
-        return None
-    whole, index = value(node.this, scope, "TRANSFORMATION"), node.expressions[0]
-    if record_in(whole) and index.is_string:
-        field = scope.field(word_of(index), CONSTANT)
-        return member(whole, field.name or "", field.key or "")
-    return merge(whole, value(index, scope, "CONDITIONAL" if record_in(whole) else "TRANSFORMATION"))
-
-
 def _assignment(node: exp.PropertyEQ, scope: Scope) -> Node | None:
     """MySQL's `@total := @total + x`"""
     if not isinstance(node.this, exp.Parameter):
@@ -217,27 +182,14 @@ def _special_call(node: Expr, scope: Scope) -> Node | None:
     """What looks like any other function, at least to early releases of sqlglot 30."""
     name = function_name(node)
     if name in ("arrayszip", "zip", "listzip") and scope.dialect.structs:
-        return _struct(node, scope)
+        return nested(structs.struct(node, scope), 1)
+    if name == "row" and scope.dialect.name == "postgres":
+        return structs.row(node, scope)
     if name in ("identifier", "dynamicidentifier") and len(list(node.iter_expressions())) == 1:
         return scope.column(sources.table_name(node, scope)).node
     if scope.dialect.name == "oracle" and (collection := scope.session.variables.get(node.name.lower())):
         return merge(collection, value(node.expressions, scope, "CONDITIONAL"))
-    return _named_struct(node, scope) if name == "namedstruct" else None
-
-
-def _named_struct(node: Expr, scope: Scope) -> Node | None:
-    pairs = list(zip(node.expressions[::2], node.expressions[1::2], strict=False))
-    if not all(name.is_string for name, _ in pairs):
-        return None
-    return record_of(Relation([scope.field(word_of(name), value(each, scope)) for name, each in pairs]))
-
-
-def _lambda(node: Expr, scope: Scope) -> Node:
-    inner, is_lambda = scope.child(), isinstance(node, exp.Lambda)
-    for parameter in node.expressions if is_lambda else [node.expression]:
-        field = scope.field(word_of(parameter), CONSTANT)
-        inner.aliases[field.key or ""] = field
-    return value([node.this, node.args.get("iterator"), node.args.get("condition")], inner, "TRANSFORMATION")
+    return structs.named_struct(node, scope) if name == "namedstruct" else lambdas.call(node, scope)
 
 
 def _star_argument(node: exp.Star, scope: Scope) -> Node:
@@ -252,16 +204,21 @@ def _children(node: Expr, scope: Scope) -> Iterator[Step]:
         yield child, "TRANSFORMATION"
 
 
-def _function(node: Expr, scope: Scope) -> Iterator[Step]:
+def arguments(node: Expr, scope: Scope) -> Iterator[Step]:
     kind: EdgeKind = "AGGREGATION" if is_aggregate(node) else "TRANSFORMATION"
     name = function_name(node)
     if name in _COUNTS and isinstance(node.this, exp.Column) and node.this.is_star:
         return
     for key, child in node.args.items():
-        if key == "expressions" and name in _DATE_PART_FIRST and child and _is_date_part(child[0]):
+        if key == "expressions" and name in _DATE_PART_FIRST and child and _is_unit(child[0], name, scope):
             child = child[1:]
         if not (key in ("unit", "part") and _is_date_part(child)):
             yield child, kind
+
+
+def _is_unit(first: Expr, function: str, scope: Scope) -> bool:
+    """T-SQL's functions and MySQL's GET_FORMAT take nothing but a keyword there."""
+    return scope.dialect.name == "tsql" or function == "getformat" or _is_date_part(first)
 
 
 def _is_date_part(node: Any) -> bool:
@@ -307,16 +264,25 @@ _RESOLVERS: dict[type, Callable[[Any, Scope], Node | None]] = {
     exp.Query: _subquery,
     exp.Values: _subquery,
     exp.Exists: _exists,
-    exp.Struct: _struct,
-    exp.Tuple: _tuple,
-    exp.Cast: _cast,
-    exp.Bracket: _subscript,
+    exp.Struct: structs.struct,
+    exp.Tuple: structs.row,
+    exp.Cast: structs.cast,
+    exp.Bracket: structs.subscript,
     exp.PropertyEQ: _assignment,
     exp.QueryTransform: _external_script,
-    exp.PositionalColumn: lambda node, scope: _by_number(node.this.name, [Source((), Relation(scope.star))]),
+    exp.PositionalColumn: lambda node, scope: by_number(node.this.name, [Source((), Relation(scope.star))]),
     **{getattr(exp, name, exp.Anonymous): _special_call for name in ("Anonymous", "ArraysZip", "DynamicIdentifier")},
-    exp.Lambda: _lambda,
-    exp.Comprehension: _lambda,
+    exp.StructExtract: structs.extracted,
+    **dict.fromkeys((exp.Array, exp.ArrayAgg, exp.Repeat, exp.Max, exp.Min), structs.array),
+    **dict.fromkeys((exp.ArgMax, exp.ArgMin), structs.by_extreme),
+    **{
+        getattr(exp, name): lambdas.call
+        for name in ("Transform", "ZipWith", "ArrayFilter", "ArraySort", "Reduce")
+        if hasattr(exp, name)
+    },
+    exp.Lambda: lambdas.applied,
+    exp.Comprehension: lambdas.comprehension,
+    exp.Identifier: lambdas.parameter,
     exp.Star: _star_argument,
     exp.Columns: lambda node, scope: Doubt("COLUMNS(...) inside an expression is not expanded."),
 }
@@ -336,7 +302,7 @@ _EXPANDERS: dict[type, Callable[[Any, Scope], Iterator[Step]]] = {
     exp.DecodeCase: _decode,
     exp.Window: _window,
     exp.WithinGroup: _within_group,
-    exp.Func: _function,
+    exp.Func: arguments,
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from airflow_lineage_provider.resolve.sql.dialects import Word
 from airflow_lineage_provider.resolve.sql.graph import (
     CONSTANT,
+    Doubt,
     Field,
     Item,
     Relation,
@@ -31,6 +32,11 @@ def fill(
     if not columns:
         return _by_own_names(table, result, session)
     nodes = result.by_position(len(columns))
+    if names and len(nodes) < len(columns) and session.dialect.name in ("spark", "databricks", "hive"):
+        # `explode` gives two columns if its argument is a map.
+        nodes = [Doubt(f"The query seems to have fewer columns than the statement lists for {table.label}.")] * len(
+            columns
+        )
     return [table.field_for(name, node) for name, node in zip(columns, nodes, strict=False)]
 
 
@@ -66,4 +72,7 @@ def _by_own_names(table: Table, result: Relation, session: Session) -> list[Item
             f"The columns of {table.label} are unknown or do not match, and the statement lists none. "
             "They are taken to have the names of the query's."
         )
-    return by_name(table, result)
+    items = [
+        Field(None, None, each.node) if isinstance(each, Field) and each.is_made_up else each for each in result.items
+    ]
+    return by_name(table, Relation(items))

@@ -7,7 +7,7 @@ since only then is it known which tables last and what they are called.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -60,6 +60,8 @@ class Field(NamedTuple):
     name: str | None
     key: str | None
     node: Node
+    is_made_up: bool = False
+    """The database chose the name, such as `sum` or `column1`."""
 
 
 class Wildcard(NamedTuple):
@@ -91,6 +93,8 @@ class Relation:
     """The source of any name that nothing else has: the fields of an unnested struct."""
     base: Table | None = None
     """The one table that it selects from, which an UPDATE or a DELETE of it changes."""
+    arrays: int = 0
+    """Of a struct's fields: how many arrays are around the struct. It tells Trino's `row[1]` from `array[1]`."""
 
     @cached_property
     def fields(self) -> dict[str | None, Field]:
@@ -168,6 +172,13 @@ def record_in(node: Node) -> Relation | None:
     return node.record if isinstance(node, Derived) else None
 
 
+def nested(node: Node, levels: int) -> Node:
+    """An array of a struct, or with -1 an element of an array of structs. Other values stay as they are."""
+    if not (isinstance(node, Derived) and node.record):
+        return node
+    return replace(node, record=replace(node.record, arrays=max(node.record.arrays + levels, 0)))
+
+
 def with_rows(node: Node, rows: Node) -> Node:
     """A value that is taken from a query, and so depends on which rows that has."""
     if not (isinstance(node, Derived) and node.record):
@@ -175,11 +186,13 @@ def with_rows(node: Node, rows: Node) -> Node:
     items = [
         item._replace(node=merge(item.node, rows)) if isinstance(item, Field) else item for item in node.record.items
     ]
-    return Derived("IDENTITY", False, (node, rows), Relation(items))
+    return Derived("IDENTITY", False, (node, rows), Relation(items, arrays=node.record.arrays))
 
 
 def member(node: Node, name: str, key: str) -> Node:
     """One field of a struct. Of a stored struct, lineage knows only the column."""
+    if isinstance(node, Read) and node.table.id is None and node.content and record_in(node.content):
+        node = node.content
     if isinstance(node, Derived) and node.record and (field := node.record.find(name, key)):
         return derive(node.kind, [field.node, *shaping(node)], node.masking)
     return derive("TRANSFORMATION", [node])
@@ -202,7 +215,8 @@ def _only_record(parts: tuple[Node, ...]) -> Relation | None:
     if any(record.wildcards or len(record.items) != len(records[0].items) for record in records):
         return None
     columns = zip(records[0].items, *[record.nodes() for record in records], strict=True)
-    return Relation([item._replace(node=merge(*nodes)) for item, *nodes in columns if isinstance(item, Field)])
+    items: list[Item] = [item._replace(node=merge(*nodes)) for item, *nodes in columns if isinstance(item, Field)]
+    return Relation(items, arrays=max(record.arrays for record in records))
 
 
 def leaves(root: Node) -> Iterator[tuple[Read | Doubt, EdgeKind, bool]]:

@@ -46,8 +46,15 @@ def project(node: Expr, scope: Scope) -> list[Item]:
         node = node.this
     if _star_of(node):
         return expand_star(node, scope)
+    if scope.dialect.name in ("spark", "databricks", "hive") and (
+        items := table_functions.selected_columns(node, scope)
+    ):
+        return items
     value, word = expressions.value(node, scope), _implicit_name(node, scope)
-    return [scope.field(word, value) if word else Field(None, None, value)]
+    if not word:
+        return [Field(None, None, value)]
+    is_written = any(isinstance(each, exp.Identifier) and each.name == word.text for each in node.walk())
+    return [scope.field(word, value)._replace(is_made_up=not is_written)]
 
 
 def expand_star(node: Expr, scope: Scope) -> list[Item]:

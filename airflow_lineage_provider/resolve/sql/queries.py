@@ -140,6 +140,8 @@ def select(node: Expr, scope: Scope) -> Relation:
     args, rows = node.args, scope.rows
     sources.add_from_clause(node, scope)
     scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
+    if scope.dialect.name in ("spark", "databricks") and args.get("group"):
+        _add_time_windows(args["group"], scope)
     items: list[Item] = []
     aliases: dict[str, Field] = {}
     if scope.dialect.lateral_aliases:
@@ -149,7 +151,7 @@ def select(node: Expr, scope: Scope) -> Relation:
         if len(items) > MAX_COLUMNS:
             raise Unreadable(f"A query has more than the limit of {MAX_COLUMNS:,} columns.")
         if isinstance(each, exp.Alias) and isinstance(last := items[-1], Field) and last.key:
-            is_column = last.key in scope.proven and any(source.relation.wildcards for source in scope.sources)
+            is_column = scope.has_proven_column(last.key)
             if not is_column:
                 aliases.setdefault(last.key, last)
     if args.get("kind") == "VALUE" and record_in(row := Relation(items).nodes()[0]):
@@ -172,6 +174,13 @@ def select(node: Expr, scope: Scope) -> Relation:
     if len(scope.sources) == 1:
         result.base = scope.sources[0].table or scope.sources[0].relation.base
     return result
+
+
+def _add_time_windows(group: exp.Group, scope: Scope) -> None:
+    """Spark's `GROUP BY window(at, '1 hour')` gives the query a column of the function's name."""
+    for key in group.expressions:
+        if isinstance(key, exp.Anonymous) and (name := key.name.lower()) in ("window", "session_window"):
+            scope.merged[name] = scope.field(Word(name), expressions.value(key, scope))
 
 
 def _grouping(group: exp.Group, node: Expr, result: Relation, scope: Scope) -> Node:
@@ -246,6 +255,5 @@ def _values(node: exp.Values, scope: Scope) -> Relation:
             columns[index].append(cell)
     pattern = _VALUES_NAMES.get(scope.dialect.name, "column{}")
     first = 0 if scope.dialect.name in ("duckdb", "mysql") else 1
-    return Relation(
-        [scope.field(Word(pattern.format(number)), merge(*cells)) for number, cells in enumerate(columns, first)]
-    )
+    fields = [scope.field(Word(pattern.format(number)), merge(*cells)) for number, cells in enumerate(columns, first)]
+    return Relation([field._replace(is_made_up=True) for field in fields])

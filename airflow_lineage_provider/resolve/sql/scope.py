@@ -43,6 +43,7 @@ class Source(NamedTuple):
     """The keys of its alias, or of its table's full name."""
     relation: Relation
     table: Table | None = None
+    is_call: bool = False
 
 
 @dataclass
@@ -86,6 +87,8 @@ class Scope:
         self.proven: set[str] = set()
         """Names that were read as columns of unknown tables. Such a column wins over an alias."""
         self.windows: dict[str, exp.Window] = {}
+        self.parameters: dict[str, Node] = parent.parameters if parent else {}
+        """Those of the lambdas around it."""
         self._by_name: dict[str, list[Source]] = {}
         self._qualified: dict[str, set[str]] | None = None
 
@@ -111,6 +114,17 @@ class Scope:
         if not qualified_only:
             self.sources.append(source)
             self.star += source.relation.items
+
+    def note_owner(self, key: str, source: Source) -> None:
+        """The text shows that a table has this column, as if it had qualified it."""
+        if source.qualifier and source.relation.wildcards:
+            self._qualified_names().setdefault(key, set()).add(source.qualifier[-1])
+
+    def has_proven_column(self, key: str) -> bool:
+        """Whether the text shows that one of this level's unknown tables has the column."""
+        if not any(source.relation.wildcards for source in self.sources):
+            return False
+        return key in self.proven or (self.dialect.lateral_aliases and self._is_qualified_here(key))
 
     def clear(self) -> None:
         self.sources, self.star, self.merged, self._by_name = [], [], {}, {}
@@ -178,10 +192,10 @@ class Scope:
             if found := scope._known_column(key, scope.sources) or scope.aliases.get(key):
                 return found
             if dialect.whole_rows and key in scope._by_name:
-                relation = scope._by_name[key][0].relation
+                source = scope._by_name[key][0]
                 # A column is often named like its table, and wins over the row.
-                if may_be_row or relation.fallback or not any(each.relation.wildcards for each in scope.sources):
-                    return Field(name, key, relation.fallback or record_of(relation))
+                if may_be_row or source.is_call or not any(each.relation.wildcards for each in scope.sources):
+                    return Field(name, key, source.relation.fallback or record_of(source.relation))
             if not (variable or is_built_in) and (found := scope._guessed_column(name, key, owner, scope is self)):
                 return found
         if variable or is_built_in:

@@ -50,7 +50,7 @@ def _by_position(left: Relation, right: Relation) -> list[Item]:
         nodes = right.by_position(len(left.items))
         nodes += [CONSTANT] * (len(left.items) - len(nodes))
         return [
-            Field(item.name, item.key, merge(item.node, node))
+            item._replace(node=merge(item.node, node))
             for item, node in zip(left.items, nodes, strict=False)
             if isinstance(item, Field)
         ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from sqlglot import exp
 
 from airflow_lineage_provider.model import Column
@@ -88,7 +90,7 @@ def source(node: Expr, scope: Scope) -> Source:
     fallback = arguments if scope.dialect.structs and isinstance(call, exp.Unnest) and not names else None
     name = projections.written_name(calls[0], scope)
     rows = derive("JOIN", [arguments])
-    return Source((scope.alias_key(Word(name)),) if name else (), Relation(items, rows, fallback))
+    return Source((scope.alias_key(Word(name)),) if name else (), Relation(items, rows, fallback), is_call=True)
 
 
 def elements(array: Node, alias: Word | None, scope: Scope) -> Source:
@@ -134,9 +136,25 @@ def generated_columns(call: Expr, names: list[Word], scope: Scope) -> list[Item]
         if own := _listed_columns(function, scope):
             nodes = [CONSTANT if each in _COUNTERS else whole for each in own] + nodes[len(own) :]
         fields = projections.fields_of(whole)
-        if len(fields) == len(names) > 1 and function not in _POSITION:
+        if len(fields) == len(names) > 1 and function not in _POSITION and not own and "json" not in function:
             nodes = Relation(fields).nodes()
     return [scope.field(name, node) for name, node in zip(names, nodes, strict=False)]
+
+
+def selected_columns(call: Expr, scope: Scope) -> list[Item] | None:
+    """Of a generator of Hive and Spark that stands in a select list with no alias, and gives several columns."""
+    function, arguments = expressions.function_name(call), list(call.iter_expressions())
+    if function in ("inline", "inlineouter"):
+        return projections.fields_of(_arguments(call, scope))
+    if function in _POSITION:
+        names = ["pos", "col"]
+    elif function in ("jsontuple", "parseurltuple"):
+        names = [f"c{index}" for index in range(len(arguments) - 1)]
+    elif function == "stack" and arguments[0].is_int:
+        names = [f"col{index}" for index in range(math.ceil((len(arguments) - 1) / int(arguments[0].name)))]
+    else:
+        return None
+    return generated_columns(call, [Word(name) for name in names], scope)
 
 
 def _listed_columns(function: str, scope: Scope) -> list[str] | None:
@@ -144,11 +162,11 @@ def _listed_columns(function: str, scope: Scope) -> list[str] | None:
     return None if listed is None else listed.split()
 
 
-def _columns_of_type(cast: Expr, scope: Scope) -> list[Column]:
+def columns_of_type(row_type: Expr | None, scope: Scope) -> list[Column]:
     """In `NULL::orders`, the type is a table's row."""
-    if not (isinstance(cast, exp.Cast) and scope.session.knows_what_exists):
+    if not (row_type and scope.session.knows_what_exists):
         return []
-    return scope.session.find(parse_name(cast.to.sql("postgres"), scope.dialect), if_exists=True).columns
+    return scope.session.find(parse_name(row_type.sql("postgres"), scope.dialect), if_exists=True).columns
 
 
 def _crosstab(call: Expr, width: int, scope: Scope) -> list[Node]:
@@ -205,7 +223,7 @@ def default_columns(call: Expr, alias: Word | None, scope: Scope) -> list[Item]:
     if name in _ONE_COLUMN and scope.dialect.name in ("postgres", "redshift", "duckdb"):
         own_name = Word(projections.written_name(call, scope) or name)
         return [scope.field(alias if alias and dialect != "duckdb" else own_name, node)]
-    if "populaterecord" in name and (columns := _columns_of_type(call.expressions[0], scope)):
+    if "populaterecord" in name and (columns := columns_of_type(call.expressions[0].args.get("to"), scope)):
         return [scope.field(Word(column.name, quoted=True), node) for column in columns]
     if name == "range":
         return [scope.field(Word("id"), node)]

@@ -71,8 +71,14 @@ def table_of(source: Source) -> Table:
 
 def assignments(scope: Scope, changes: list[Expr], target: Source) -> dict[Table, list[Item]]:
     found: dict[Table, list[Item]] = {}
+    if scope.dialect.name != "mysql":  # There, SET can name a column of any of the tables.
+        for column in [change.this for change in changes]:
+            if isinstance(column, exp.Column) and not column.table:
+                scope.note_owner(scope.alias_key(word_of(column)), target)
     for change in changes:
         left, right = change.this, change.expression
+        if isinstance(left, exp.Parameter) and isinstance(right, exp.EQ):  # T-SQL's `SET @old = x = x + 1`
+            left, right = right.this, right.expression
         if scope.dialect.name == "oracle" and left.sql().upper() == "ROW":
             row = Relation(projections.fields_of(expressions.value(right, scope)))
             found[table_of(target)] = filling.fill(table_of(target), [], row, scope.session)
@@ -81,8 +87,9 @@ def assignments(scope: Scope, changes: list[Expr], target: Source) -> dict[Table
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Query):
             result = queries.query(right, scope)
             nodes = [merge(node, result.rows) for node in result.by_position(len(columns))]
-        elif isinstance(left, exp.Tuple) and len(right.expressions) == len(columns):
-            nodes = [expressions.value(each, scope) for each in right.expressions]
+        elif isinstance(left, exp.Tuple) and (cells := _cells(right)):
+            row = Relation([item for cell in cells for item in projections.project(cell, scope)])
+            nodes = row.by_position(len(columns))
         else:
             nodes = [expressions.value(right, scope)] * len(columns)
         for column, node in zip(columns, nodes, strict=False):
@@ -94,6 +101,11 @@ def assignments(scope: Scope, changes: list[Expr], target: Source) -> dict[Table
                 table.field_for(name, derive("TRANSFORMATION", [node]) if is_part else node)
             )
     return found
+
+
+def _cells(row: Expr) -> list[Expr]:
+    """Of `(a, b)`, `ROW(a, b)` or `(t.*)`."""
+    return [row.this] if isinstance(row, exp.Paren) and row.this.is_star else row.expressions
 
 
 def _stored_column(scope: Scope, owner: Source, name: str) -> tuple[Table, str]:

@@ -47,6 +47,14 @@ def write(node: Expr, outer: Scope) -> Relation:
     return Relation(returned, merge(shared, outer.trace.mentioned(since), *[rows for _, _, rows in change.pending]))
 
 
+def _whole_row(table: Table, given: Relation) -> Relation:
+    """The row that an INSERT proposes. A column that it leaves out has its default."""
+    if not table.columns:
+        return Relation([*given.items, Wildcard(table.label, lambda name, key: CONSTANT)])
+    row = {key: given.find(each.name, key) or Field(each.name, key, CONSTANT) for key, each in table.known.items()}
+    return Relation([*row.values(), *[field for key, field in given.fields.items() if key not in row]])
+
+
 class _Change:
     """The writes of one statement, held back so that every part of it sees the tables as they were."""
 
@@ -70,13 +78,14 @@ class _Change:
         if conflict or node.args.get("returning"):
             target = node.this.this if isinstance(node.this, exp.Schema) else node.this
             targets.add_target(self.scope, table, target)
-            inserted = Relation([*items, Wildcard(table.label, lambda name, key: CONSTANT)])
+            inserted = _whole_row(table, Relation(items))
             names = [Word("excluded")]
             if isinstance(body, exp.Values) and body.alias:
                 names.append(word_of(body.args["alias"].this))
-                inserted = Relation(
-                    [*queries.renamed(Relation(items), body.args["alias"].columns, self.scope).items, *inserted.items]
-                )
+                columns = body.args["alias"].columns
+                aliased = queries.renamed(Relation(items), columns, self.scope).items[: len(columns)]
+                inserted = Relation([*aliased, *inserted.items])
+                self.scope.aliases = {item.key: item for item in aliased if isinstance(item, Field) and item.key}
             for name in names:
                 self.scope.add(Source((self.scope.alias_key(name),), inserted), qualified_only=True)
         if conflict:
@@ -216,7 +225,9 @@ class _Change:
 
     def _on_conflict(self, conflict: Expr, table: Table, body: Expr | None) -> None:
         scope, target = self.scope, self.scope.sources[0]
-        scope.rows.append(expressions.value(conflict.args.get("conflict_keys"), scope, "JOIN"))
+        keys = conflict.args.get("conflict_keys") or ()  # Early releases of sqlglot 30 give bare names.
+        columns = [exp.Column(this=key) if isinstance(key, exp.Identifier) else key for key in keys]
+        scope.rows.append(expressions.value(columns, scope, "JOIN"))
         if conflict.args.get("duplicate") and isinstance(body, exp.Select):  # MySQL shows the query's tables too.
             visible = queries.with_ctes(body, scope.parent or scope).child()
             sources.add_from_clause(body, visible)

@@ -146,3 +146,16 @@ CREATE TABLE m AS SELECT x, y FROM a LEFT UNION ALL BY NAME SELECT q AS y, p FRO
 -- case: a table's appended rows
 -- expect: n.x <- a.x
 CREATE TABLE n AS SELECT x, _CHANGE_TYPE AS how FROM APPENDS(TABLE a, NULL, NULL)
+
+-- case: a path is unnested with its offset
+-- table: cart(id, items)
+-- expect: n.sku <- cart.items; n.tag <- cart.items
+CREATE TABLE n AS SELECT i.sku, tag, o FROM cart c LEFT JOIN c.items AS i WITH OFFSET o, i.tags tag WITH OFFSET
+
+-- case: a typed struct names the fields of the structs in it
+-- expect: n.m <- a.x
+CREATE TABLE n AS SELECT v.j.m FROM (SELECT STRUCT<k INT64, j STRUCT<m INT64, o INT64>>(id, (x, y)) v FROM a)
+
+-- case: a struct keeps its fields in a temporary table
+-- expect: n.x <- a.x
+CREATE TEMP TABLE w AS SELECT STRUCT(x, y) v FROM a; CREATE TABLE n AS SELECT v.x FROM w

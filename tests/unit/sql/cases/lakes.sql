@@ -185,3 +185,50 @@ CREATE TABLE n AS PIVOT a ON y IN ('u', 'v') USING sum(x) AS s, max(id) AS m GRO
 -- dialect: duckdb
 -- expect: n.v <- a.x, a.y; n.w <- a.id, a.x
 CREATE TABLE n AS SELECT lower(x).trim().concat(y) AS v, (id || x).upper() AS w FROM a
+
+-- case: a number picks a field of a row, and an element of an array
+-- dialect: trino
+-- expect: n.f <- a.x; n.g <- a.y; n.h <- a.y; n.whole <- a.x, a.y; n.top <- a.x, a.y; n.k <- a.y; n.z <- a.y
+CREATE TABLE n AS SELECT r[1] AS f, ROW(x, y)[2] AS g, rs[1][2] AS h, rs[2] AS whole, top[1] AS top, latest[2] AS k,
+zip(x, y)[1][2] AS z
+FROM a, (SELECT max(r) AS r, array_agg(r) AS rs, max(r, 3) AS top, max_by(r, id) AS latest FROM (SELECT id, ROW(x, y) AS r FROM a))
+
+-- case: each field of a struct that a lambda builds has its own sources
+-- expect: n.sku <- ev.items; n.who <- ev.user; n.inner_ <- ev.user; n.zipped <- ev.user
+CREATE TABLE n AS SELECT s.sku, s.who, transform(items, i -> transform(user, u -> struct(i, u)))[0][0].u AS inner_,
+zip_with(items, user, (l, r) -> struct(l, r))[0].r AS zipped
+FROM ev LATERAL VIEW explode(transform(items, i -> named_struct('sku', i.sku, 'who', user))) e AS s
+
+-- case: a lambda reads one field of its struct
+-- typed: n.f <- a.x TRANSFORMATION; n.f <- a.x CONDITIONAL; n.f <- a.y CONDITIONAL
+-- typed: n.g <- a.x TRANSFORMATION; n.g <- a.id CONDITIONAL
+CREATE TABLE n AS SELECT transform(array(struct(x, y)), s -> s.x) AS f, filter(x, v -> v > id) AS g FROM a
+
+-- case: the fields of a reduction's state
+-- expect: n.own <- a.id, a.x; n.passed <- a.id, a.y; n.plain <- a.x, a.y
+CREATE TABLE n AS SELECT
+aggregate(x, named_struct('s', id, 'c', y), (acc, v) -> named_struct('s', acc.s + v, 'c', acc.c), acc -> acc.s) AS own,
+aggregate(x, named_struct('s', id, 'c', y), (acc, v) -> named_struct('s', acc.c, 'c', acc.s)).s AS passed,
+aggregate(x, 0, (acc, v) -> acc + v * y) AS plain FROM a
+
+-- case: a list comprehension that builds structs
+-- dialect: duckdb
+-- expect: n.f <- ev.user; n.g <- ev.items; n.h <- ev.user
+CREATE TABLE n AS SELECT l[1].who AS f, l[1].item AS g, struct_extract({'i': id, 'u': "user"}, 'u') AS h
+FROM (SELECT *, [{'item': i, 'who': "user"} FOR i IN items IF id > 0] AS l FROM ev)
+
+-- case: a time window is a column of its query
+-- expect: n.since <- ev.id; n.users <- ev.user; m.until <- ev.id
+CREATE TABLE n AS SELECT window.start AS since, count(user) AS users FROM ev GROUP BY window(id, '1 hour');
+CREATE TABLE m AS SELECT session_window.end AS until FROM ev GROUP BY session_window(id, '5 minutes')
+
+-- case: generators in a select list give several columns
+-- expect: t.id <- a.id; t.q <- a.x, a.y; b.id <- a.x; b.a_id <- a.x; b.z <- a.y; n.col <- a.x; m.x <- a.x; m.y <- a.y
+INSERT INTO t SELECT id, stack(2, 'x', x, 'y', y) FROM a; INSERT INTO b SELECT json_tuple(x, 'k', 'l'), y FROM a;
+CREATE TABLE n AS SELECT posexplode(x) FROM a; CREATE TABLE m AS SELECT inline(array(struct(x, y))) FROM a
+
+-- case: an exploded map shifts no column onto another
+-- reads: a
+-- writes: t
+-- gap: fewer columns
+INSERT INTO t (id, p, q) SELECT explode(x), id FROM a

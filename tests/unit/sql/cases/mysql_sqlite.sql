@@ -92,3 +92,7 @@ INSERT INTO t (p) SELECT @total := @total + x FROM a; INSERT INTO t (q) VALUES (
 -- reads: b
 WITH c AS (SELECT x FROM a) REPLACE INTO t (p) SELECT x FROM c;
 INSERT INTO b (id) SELECT id FROM a WHERE true ON CONFLICT (id) DO UPDATE SET z = excluded.id ON CONFLICT DO NOTHING
+
+-- case: the new row's column aliases need no qualifier
+-- expect: t.p <- a.x; t.q <- a.x
+INSERT INTO t (id, p) VALUES (1, (SELECT max(x) FROM a)) AS new (i, j) ON DUPLICATE KEY UPDATE q = j

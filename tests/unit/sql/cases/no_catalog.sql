@@ -232,3 +232,41 @@ TRUNCATE TABLE delta.`s3://lake/Old`
 -- dialect: trino
 -- writes: t
 INSERT INTO t (p) SELECT snapshot_id FROM "a$snapshots"
+
+-- case: a function's alias is no column of the table beside it
+-- expect: t.p <- ev.items
+INSERT INTO t (p) SELECT el ->> 'sku' FROM ev, jsonb_array_elements(items) el
+
+-- case: a row that is hashed or gathered is no column
+-- reads: ev
+-- writes: t
+-- gap: The columns of db.s.ev are unknown
+INSERT INTO t (p, q) SELECT min(md5(e::text)), array_agg(e) FROM ev e
+
+-- case: a name that the database makes up is not taken for the target's
+-- expect: t.id <- a.id; t.x <- a.x
+-- writes: u
+-- gap: the statement lists none
+-- gap: has no name in the text
+-- gap: the statement lists none
+-- gap: has no name in the text
+INSERT INTO t SELECT id, x::int, sum(y), x + 1 FROM a GROUP BY id; INSERT INTO u VALUES (1, (SELECT max(x) FROM a))
+
+-- case: a column that SET names is the target's
+-- expect: t.total <- t.total, a.x
+UPDATE t SET total = total + a.x FROM a WHERE a.id = t.id
+
+-- case: a column that the query qualifies wins over an alias
+-- dialect: snowflake
+-- expect: t.p <- a.x; t.q <- a.y
+INSERT INTO t (p, q) SELECT x + 1 AS y, y * 2 FROM a WHERE a.y > 0
+
+-- case: a keyword among a function's arguments is no column
+-- dialect: tsql
+-- expect: t.p <- a.x
+INSERT INTO t (p) SELECT DATE_BUCKET(n, 5, x) FROM a
+
+-- case: nor is the type that GET_FORMAT takes
+-- dialect: mysql
+-- expect: t.p <- a.x
+INSERT INTO t (p) SELECT DATE_FORMAT(x, GET_FORMAT(DATE, 'EUR')) FROM a

@@ -366,3 +366,24 @@ CREATE SCHEMA z CREATE VIEW v AS SELECT x FROM s.a
 -- expect: n.date_trunc <- a.x, a.y; n.bin <- a.id, a.y
 CREATE TABLE n AS SELECT date_trunc(x, y), date_bin('1 day', y, id) AS bin FROM a;
 SELECT date_bin('1 day', now(), now())
+
+-- case: the fields of a row, by number and by a table's type
+-- expect: n.f <- a.y; n.g <- a.x; n.q <- a.y
+CREATE TABLE n AS SELECT (ROW(x, y)).f2 AS f, (ROW(id, x, y)::t).p AS g, (a::t).q FROM a
+
+-- case: the fields of another composite type are unknown
+-- expect: n.whole <- a.x, a.y
+-- gap: The fields of the type pair are unknown
+CREATE TABLE n AS SELECT ROW(x, y)::pair AS whole, ((x, y)::pair).l, ((ARRAY[ROW(x, y)]::pair[])[1]).r FROM a
+
+-- case: a row with a star sets columns by position
+-- expect: t.id <- a.id; t.p <- a.x; t.q <- a.y
+UPDATE t SET (id, p, q) = ROW(a.*) FROM a; UPDATE t SET (id, p, q) = (a.*) FROM a
+
+-- case: the excluded row is in the table's order
+-- expect: t.id <- a.id; t.q <- a.x
+INSERT INTO t (q, id) SELECT x, id FROM a ON CONFLICT ON CONSTRAINT k DO UPDATE SET (id, p, q) = ROW(excluded.*)
+
+-- case: the keys and values of a row's JSON are not its two columns
+-- expect: n.k <- a.x, a.y; n.v <- a.x, a.y
+CREATE TABLE n AS SELECT k, v FROM (SELECT x, y FROM a) r, jsonb_each(to_jsonb(r)) e (k, v)

@@ -138,3 +138,7 @@ EXEC ('DELETE FROM t') AT other
 -- case: spatial methods read their column, and a function's schema is none
 -- expect: n.d <- a.x, a.y; n.s <- a.x; n.f <- a.y
 SELECT x.STDistance(y) d, a.x.ToString() s, x.STRIP(y) f INTO n FROM a
+
+-- case: one assignment to a variable and a column
+-- expect: t.p <- a.x
+UPDATE t SET @last = p = x FROM a
