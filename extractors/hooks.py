@@ -35,6 +35,10 @@ def blind_spots(task: TaskView) -> Facts:
         return Facts.gap("The task's code runs in another process, where its datasets cannot be seen. Declare them.")
     if task.notes.get("was_deferred") and not kind.__module__.startswith("airflow."):
         return Facts.gap("What the task did before it was deferred cannot be seen. Declare its datasets.")
+    if (calls := task.notes.get("hook_journal")) and calls.has_own_connection:
+        return Facts.gap(
+            "The task connected to a database without a hook, so that SQL is not seen. Declare its tables."
+        )
     return Facts()
 
 

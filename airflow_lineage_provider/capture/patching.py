@@ -7,6 +7,7 @@ Nothing here imports the library, and nothing that an observer raises reaches th
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -15,16 +16,20 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 
+# Callers tell these by their code, which a wrapper's would hide.
+_IS_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
 
 class Call:
     """One call of a watched method. `result` and `error` are set for the observer that follows it."""
 
     __slots__ = ("args", "caller", "error", "function", "instance", "kwargs", "result")
 
-    def __init__(self, function: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function = function
-        self.instance = instance
-        self.args = args
+        self.instance: Any = args[0] if args else kwargs.get("self")
+        """Of a module's function, the first argument."""
+        self.args = args[1:]
         self.kwargs = kwargs
         self.caller = sys._getframe(1).f_back
         """The frame that called the wrapper, which made this. None where the interpreter did, as at exit."""
@@ -49,22 +54,28 @@ def watch(module: str, method: str, after: Observer, before: Observer | None = N
 
 
 def watch_method(
-    owner: type, name: str, after: Observer, before: Observer | None = None, inherited: bool = False
+    owner: Any, name: str, after: Observer, before: Observer | None = None, inherited: bool = False
 ) -> None:
-    """Watch a plain method, if this very class defines it or `inherited` is set. `after` is called on failure too."""
+    """Watch a plain function that this very class or module defines, or with `inherited` any ancestor.
+
+    `after` is called on failure too.
+    """
     classes = owner.__mro__ if inherited else (owner,)
     function = next((vars(each)[name] for each in classes if name in vars(each)), None)
+    # Not isinstance: a tracer's proxy passes for a function, but must be bound before it is called.
+    if type(function) is not FunctionType or function.__code__.co_flags & _IS_ASYNC:
+        return
     observers = getattr(function, "_lineage_observers", ())
-    if not isinstance(function, FunctionType) or after in observers:
+    if after in observers:
         return
 
     @functools.wraps(function)
-    def watched(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = Call(function, instance, args, kwargs)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        call = Call(function, args, kwargs)
         if before:
             _quietly(before, call)
         try:
-            call.result = function(instance, *args, **kwargs)
+            call.result = function(*args, **kwargs)
         except BaseException as error:
             call.error = error
             raise

@@ -6,24 +6,48 @@ import contextlib
 import re
 import sys
 import weakref
+from collections import Counter
 from typing import Any
 from urllib.parse import unquote
 
-from airflow_lineage_provider.capture.patching import Call, watch, watch_method
+from airflow_lineage_provider.capture.patching import Call, watch_method
+from airflow_lineage_provider.extractors.hook_calls import cursors, local_files
 from airflow_lineage_provider.extractors.hook_calls import journal as journals
 from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, rows_changed
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin
-from airflow_lineage_provider.extractors.hook_calls.sql_calls import server_of
+from airflow_lineage_provider.extractors.hook_calls.sql_calls import add_copy, server_of
 from airflow_lineage_provider.extractors.hook_calls.watched import observer
 
-# The cursors of psycopg2 and sqlite3 are written in C, and cannot be watched without changing their class.
-_CURSORS = {"psycopg": "psycopg.cursor", "pymysql": "pymysql.cursors", "MySQLdb": "MySQLdb.cursors"}
 _REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp_)?master)\b|\A\s*(?:pragma|show|desc)")
 _SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|schema))")
+_WRITES = re.compile(
+    r"(?i)\s*(?:insert|update|delete|merge|truncate|create(?!\s+temp)|alter|drop|copy\s[^;]*\sfrom\s+stdin)\b"
+)
+_IDLE, _IN_TRANSACTION, _IN_FAILED_TRANSACTION = 0, 2, 3  # as libpq numbers them
 
-_settings: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
-_servers: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
-_followed: weakref.WeakSet[Any] = weakref.WeakSet()
+
+class _Link:
+    """What is known of one of the task's connections. It does not keep that alive."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.has_engine = False
+        self.setting = ""
+        self.writes: Counter[Statement] = Counter()
+        """Those of PostgreSQL's latest transaction."""
+        self.is_undone = False
+
+    def set_undone(self, is_undone: bool) -> None:
+        if is_undone != self.is_undone:
+            self.is_undone = is_undone
+            for statement, runs in list(self.writes.items()):
+                statement.runs += -runs if is_undone else runs
+                statement.row_count = None
+
+
+_links: weakref.WeakKeyDictionary[Any, _Link] = weakref.WeakKeyDictionary()
+_engines: weakref.WeakKeyDictionary[Any, Server] = weakref.WeakKeyDictionary()
+_engine_links: weakref.WeakKeyDictionary[Any, _Link] = weakref.WeakKeyDictionary()
 
 
 def follow(journal: Journal, call: Call, origin: Origin) -> None:
@@ -34,24 +58,50 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
         _follow_engine(taken, origin, server)
     elif call.function.__name__ == "get_uri":
         journal.uris[_without_driver(taken)] = server
-        # Not the constructor: create_engine reads its code to learn which options it takes.
-        watch("sqlalchemy.engine.base", "Engine.connect", observer("driver_calls.on_engine"))
-    elif module := _CURSORS.get(type(taken).__module__.partition(".")[0]):
-        _servers[taken] = server
-        cursor = getattr(sys.modules[module], "BaseCursor" if module == "MySQLdb.cursors" else "Cursor")
-        for name in ("execute", "executemany", "copy"):
-            watch_method(cursor, name, observer("driver_calls.on_cursor"))
     else:
-        name = type(call.instance).__name__
-        journal.add_gap(origin, f"The task used {name}.get_conn(). The SQL that it ran on that is not known.")
+        _follow_connection(journal, origin, taken, server, f"{type(call.instance).__name__}.get_conn()")
+
+
+def _follow_connection(journal: Journal, origin: Origin, connection: Any, server: Server, way: str | None) -> None:
+    """`way` says how the task came by the connection, if it holds that itself."""
+    is_watched = cursors.watch_cursors(connection, observer("driver_calls.on_cursor"), _before_a_statement)
+    if is_watched and connection not in _links:
+        _links[connection] = _Link(server)
+    if cursors.driver_of(connection) == "psycopg":
+        watch_method(sys.modules["psycopg"].Connection, "rollback", _after_a_rollback, _before_a_statement)
+    if way is None:
+        return
+    gap = f"The task used {way}. The SQL that it ran on that is not known."
+    if not is_watched or cursors.may_have_unwatched_cursors(connection):
+        journal.add_gap(origin, gap)
+    elif cursors.driver_of(connection) == "psycopg2" and len(journal.handed_out) < journals.MAX_STATEMENTS:
+        # The task can still ask for the plain cursor by name.
+        journal.handed_out[server] = (origin, gap)
 
 
 def on_engine(journal: Journal, call: Call, origin: Origin) -> None:
-    """For `create_engine(hook.get_uri())`."""
-    if call.instance in _followed or origin.is_part_of(None):
+    """Follows the step by which an engine takes a connection from its pool."""
+    engine = call.instance
+    if call.result is None or engine is getattr(sys.modules.get("airflow.settings"), "__dict__", {}).get("engine"):
         return
-    if server := journal.uris.get(_without_driver(call.instance.url.render_as_string(hide_password=False))):
-        _follow_engine(call.instance, origin, server)
+    connection = call.result.dbapi_connection
+    link = _links.get(connection) if type(connection).__weakrefoffset__ else None
+    if (server := _engines.get(engine)) is None:
+        # It may be made from `hook.get_uri()`, or with `creator=hook.get_conn`.
+        uri = _without_driver(engine.url.render_as_string(hide_password=False))
+        if (server := journal.uris.get(uri) or (link.server if link else None)) is None:
+            journal.has_own_connection |= not origin.is_installed and engine.url.database not in (None, ":memory:")
+            return
+        _follow_engine(engine, origin, server)
+    is_direct = call.caller is not None and call.caller.f_code is origin.code
+    _follow_connection(journal, origin, connection, server, "an engine's raw_connection()" if is_direct else None)
+    if type(connection).__weakrefoffset__ and (link := _links.get(connection)):
+        link.has_engine = True
+
+
+def on_psycopg2_connect(journal: Journal, call: Call, origin: Origin) -> None:
+    package, entry = cursors.outside_the_driver(call.caller)
+    journal.has_own_connection |= entry is not None and package != "sqlalchemy"
 
 
 def _without_driver(uri: str) -> str:
@@ -62,33 +112,64 @@ def _follow_engine(engine: Any, origin: Origin, server: Server) -> None:
     def listen(connection: Any, cursor: Any, sql: Any, parameters: Any, context: Any, is_many: bool) -> None:
         if journal := journals.current:
             with contextlib.suppress(Exception):
-                _add(journal, origin, server, connection, sql, parameters, rows_changed(cursor, sql))
+                link = _engine_links.setdefault(connection, _Link(server))
+                if statement := _statement(journal, origin, link, sql, bool(parameters)):
+                    statement.row_count = rows_changed(cursor, sql)
+                    journal.add_statement(statement)
 
-    _followed.add(engine)
-    sys.modules["sqlalchemy.event"].listen(engine, "after_cursor_execute", listen)
+    if engine not in _engines:
+        _engines[engine] = server
+        sys.modules["sqlalchemy.event"].listen(engine, "after_cursor_execute", listen)
 
 
 def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
-    cursor, sql = call.instance, call.argument("query") or call.argument("statement")
-    if (server := _servers.get(cursor.connection)) is None:
+    cursor = call.instance
+    if (link := _links.get(cursor.connection)) is None:
         return
-    if hasattr(sql, "as_string"):  # composed with psycopg.sql
-        sql = sql.as_string(cursor)
-    sql = sql.decode(errors="replace") if isinstance(sql, bytes) else sql
-    parameters = call.function.__name__ == "executemany" or call.argument("params") or call.argument("args")
-    count = None if call.error or call.function.__name__ == "copy" else rows_changed(cursor, sql)
-    _add(journal, origin, server, cursor.connection, sql, parameters, count)
+    package, entry = cursors.outside_the_driver(call.caller)
+    if package == "sqlalchemy" and link.has_engine:  # the engine's listener has it
+        return
+    status = _transaction_status(cursor.connection)
+    if status in (_IN_TRANSACTION, _IN_FAILED_TRANSACTION):
+        # One that had failed and goes on was saved by a savepoint.
+        link.set_undone(status == _IN_FAILED_TRANSACTION)
+    sql, has_parameters, file = cursors.statement_of(call, entry)
+    if (statement := _statement(journal, origin, link, sql, has_parameters)) is None:
+        return
+    # A batch is many statements, of which the driver counts the last.
+    is_counted = call.function.__name__ not in ("copy", "stream") and not (entry and "batch" in entry.f_code.co_name)
+    statement.row_count = rows_changed(cursor, sql) if is_counted and not call.error else None
+    path = local_files.path_of(file) if file else None
+    kept = add_copy(journal, statement, path) if path else journal.add_statement(statement)
+    if status == _IN_TRANSACTION and _WRITES.match(sql) and len(link.writes) < journals.MAX_STATEMENTS:
+        link.writes[kept] += 1
 
 
-def _add(
-    journal: Journal, origin: Origin, server: Server, connection: Any, sql: str, parameters: Any, count: int | None
-) -> None:
-    if _REFLECTION.search(sql):
+def _before_a_statement(call: Call) -> None:
+    connection = call.instance if call.function.__name__ == "rollback" else call.instance.connection
+    if (link := _links.get(connection)) is None or not (link.writes or link.is_undone):
         return
-    session = _settings.setdefault(connection, [""])
+    if _transaction_status(connection) == _IDLE:  # it is over: committed, unless it was seen to be undone
+        link.writes, link.is_undone = Counter(), False
+
+
+def _after_a_rollback(call: Call) -> None:
+    if call.error is None and (link := _links.get(call.instance)):
+        link.set_undone(True)
+
+
+def _transaction_status(connection: Any) -> int | None:
+    """PostgreSQL's drivers know it without asking the server."""
+    return connection.info.transaction_status if cursors.driver_of(connection).startswith("psycopg") else None
+
+
+def _statement(journal: Journal, origin: Origin, link: _Link, sql: str, has_parameters: bool) -> Statement | None:
+    if link.server in journal.handed_out:
+        journal.seen_used.add(link.server)
+    if _REFLECTION.search(sql) and not _WRITES.match(sql):
+        return None
     if _SETS_DEFAULTS.match(sql):
-        session[0] = sql
-    statement = Statement(origin, server, [sql])
-    statement.has_parameters, statement.row_count = bool(parameters), count
-    statement.session, statement.setting = session, session[0]
-    journal.add_statement(statement)
+        link.setting = sql
+    statement = Statement(origin, link.server, [sql])
+    statement.has_parameters, statement.session, statement.setting = has_parameters, link, link.setting
+    return statement

@@ -52,6 +52,8 @@ class Statement:
         """Set where statements share one connection, and with it temporary tables and settings."""
         self.setting = ""
         """The last SET or USE on that connection, after which the same text may mean other tables."""
+        self.runs = 1
+        """How often it ran, less the runs that were rolled back."""
         self.source: DatasetId | None = None
         self.target: DatasetId | None = None
 
@@ -77,6 +79,10 @@ class Journal:
         self.statements: dict[Hashable, Statement] = {}
         self.steps: dict[Step, None] = {}
         self.gaps: dict[tuple[Origin, str], None] = {}
+        self.handed_out: dict[object, tuple[Origin, str]] = {}
+        """The gap for each server or client that the task took from a hook. It holds unless that is in `seen_used`."""
+        self.seen_used: set[object] = set()
+        self.has_own_connection = False
         self.versions_before: dict[int, FileVersion] = {}
         """By thread, the file that a call is reading, as it was before the call."""
         self.local_copies: dict[FileVersion | None, DatasetId | Statement] = {}
@@ -95,12 +101,13 @@ class Journal:
             # Set aside, and without the error itself, whose traceback holds the task's frames and connections.
             journal = copy.copy(self)
             journal.statements, journal.steps, journal.gaps, journal._failed = {}, {}, {}, None
-            self._failed = (type(call.error), id(call.error), journal)
         try:
             record(journal, call, origin)
         except Exception as error:
             method = call.function.__qualname__
             journal.add_gap(origin, f"A call of {method} could not be understood ({type(error).__name__}).")
+        if journal is not self and (journal.statements or journal.steps):
+            self._failed = (type(call.error), id(call.error), journal)
         self.versions_before.pop(threading.get_ident(), None)
 
     def add_fatal_call(self, error: object) -> None:
@@ -117,7 +124,11 @@ class Journal:
 
     def origins(self) -> set[Origin]:
         entries: list[Statement | Step] = [*self.statements.values(), *self.steps]
-        return {entry.origin for entry in entries} | {origin for origin, _ in list(self.gaps)}
+        return {entry.origin for entry in entries} | {origin for origin, _ in self.all_gaps()}
+
+    def all_gaps(self) -> list[tuple[Origin, str]]:
+        unseen = [gap for taken, gap in list(self.handed_out.items()) if taken not in self.seen_used]
+        return list(dict.fromkeys([*self.gaps, *unseen]))
 
     def add_statement(self, new: Statement) -> Statement:
         """Statements that differ only in their values count as one, whose rows add up."""
@@ -125,14 +136,18 @@ class Journal:
             self.add_step(Step(new.origin, new.source, None))
             new.source = None
         # The first gets its key only when a second comes: an operator's one call need not pay for the patterns.
+        size = sum(map(len, new.texts))
+        if not self.statements and size <= MAX_SQL_CHARACTERS and self.statements.setdefault(None, new) is new:
+            self._characters += size
+            return new
         if first := self.statements.pop(None, None):
             self.statements[first.key()] = first
-        key = new.key() if self.statements else None
+        key = new.key()
         if old := self.statements.get(key):
+            old.runs += 1
             is_known = old.row_count is not None and new.row_count is not None
             old.row_count = (old.row_count or 0) + (new.row_count or 0) if is_known else None
             return old
-        size = sum(map(len, new.texts))
         if len(self.statements) >= MAX_STATEMENTS or self._characters + size > MAX_SQL_CHARACTERS:
             limits = f"{MAX_STATEMENTS} different statements or {MAX_SQL_CHARACTERS:,} characters"
             self.add_gap(new.origin, f"The task ran more SQL through hooks than {limits}; the rest is left out.")

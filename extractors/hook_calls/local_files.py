@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import re
 import sys
 import threading
@@ -29,6 +31,17 @@ def as_source(journal: Journal, path: Any) -> DatasetId | None:
 def as_target(path: Any) -> DatasetId | None:
     file = path_id(path)
     return None if file.namespace == "file" and _has_random_name(file) else file
+
+
+def path_of(file: Any) -> str | None:
+    """The path of an open file. A buffer has none, and the name of a member of an archive is none."""
+    if type(file).__name__ == "_TemporaryFileWrapper":
+        return str(file.name)
+    file = file.buffer if isinstance(file, io.TextIOWrapper) else file
+    file = file.raw if isinstance(file, io.BufferedReader | io.BufferedWriter | io.BufferedRandom) else file
+    name = file.name if isinstance(file, io.FileIO | gzip.GzipFile) else None
+    # An unnamed temporary file has its descriptor as its name.
+    return str(name) if isinstance(name, str | Path) and Path(name).is_file() else None
 
 
 def note_copy(journal: Journal, path: Any, made_from: DatasetId | Statement) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from types import CodeType, FrameType
 from typing import Literal
 
@@ -19,8 +20,10 @@ _HOUSEKEEPING = frozenset(
 # A subclass's override of one of these is part of the hook, not a user of it.
 _CONNECTING = ("get_conn", "get_sqlalchemy_engine", "get_uri")
 _LIBRARIES = frozenset(
-    {"contextlib", "tenacity", "pathlib", "upath", "sqlalchemy", "pandas", "polars", "psycopg", "pymysql", "MySQLdb"}
+    {"contextlib", "tenacity", "pathlib", "upath", "sqlalchemy", "pandas", "polars", "boto3", "botocore"}
+    | {"psycopg", "psycopg2", "pymysql", "MySQLdb"}
 )
+_PACKAGES = r"/(?:site|dist)-packages/"
 _OUR_LOOK_UPS = ("airflow_lineage_provider.extractors.databases.", "airflow_lineage_provider.capture.time_limit")
 
 
@@ -30,6 +33,8 @@ class Origin:
     def __init__(self, module: str, code: CodeType) -> None:
         self.module = module
         self.code = code
+        self.is_installed = module.startswith("airflow.") or bool(re.search(_PACKAGES, code.co_filename))
+        """Whether it is in a package, and so may be a library that keeps files or tables for its own ends."""
 
     def is_part_of(self, operator_class: object) -> bool:
         """Whether it is Airflow's own code, or a method of this class."""

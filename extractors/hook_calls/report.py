@@ -19,12 +19,18 @@ _LASTS_FOR_A_SESSION = re.compile(r"(?i)(?:^|;)\s*(?:set|use|alter\s+session)\s|
 
 def facts_of(journal: Journal, origins: set[Origin], task: TaskView) -> Facts:
     by_server: dict[Server, list[Statement]] = {}
+    gaps: list[Gap] = []
     for statement in list(journal.statements.values()):
-        if statement.origin in origins:
+        if statement.origin not in origins:
+            continue
+        # A failed task shows what it tried.
+        if not statement.runs and task.phase == "complete":
+            gaps = [Gap("The task's transaction was rolled back, so the statements that wrote in it are left out.")]
+        else:
             by_server.setdefault(statement.server, []).append(statement)
     parts = [facts for statements in by_server.values() for facts in _sql_facts(task, statements)]
     files = _file_lineage([step for step in list(journal.steps) if step.origin in origins])
-    files.gaps = [Gap(message) for origin, message in list(journal.gaps) if origin in origins]
+    files.gaps = gaps + [Gap(message) for origin, message in journal.all_gaps() if origin in origins]
     return combine_facts([*parts, Facts(files)])
 
 

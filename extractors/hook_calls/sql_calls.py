@@ -59,23 +59,24 @@ def bulk_load(journal: Journal, call: Call, origin: Origin) -> None:
 
 
 def bulk_dump(journal: Journal, call: Call, origin: Origin) -> None:
-    _dump(journal, call, origin, f"SELECT * FROM {call.argument('table')}", call.argument("tmp_file"))
+    statement = Statement(origin, server_of(journal, call.instance), [f"SELECT * FROM {call.argument('table')}"])
+    add_copy(journal, statement, call.argument("tmp_file"))
 
 
 def copy_expert(journal: Journal, call: Call, origin: Origin) -> None:
-    sql, path = call.argument("sql"), call.argument("filename")
-    if re.search(r"(?i)\bfrom\s+stdin\b", sql):
-        statement = Statement(origin, server_of(journal, call.instance), [sql])
+    statement = Statement(origin, server_of(journal, call.instance), [call.argument("sql")])
+    add_copy(journal, statement, call.argument("filename"))
+
+
+def add_copy(journal: Journal, statement: Statement, path: Any) -> Statement:
+    """Add a statement that loads a local file, or whose result goes into one."""
+    if re.search(r"(?i)\bfrom\s+stdin\b", statement.texts[0]):
         statement.source = local_files.as_source(journal, path)
-        journal.add_statement(statement)
-    else:
-        _dump(journal, call, origin, sql, path)
-
-
-def _dump(journal: Journal, call: Call, origin: Origin, sql: str, path: Any) -> None:
-    statement = Statement(origin, server_of(journal, call.instance), [sql])
+        return journal.add_statement(statement)
     statement.target = local_files.as_target(path)
-    local_files.note_copy(journal, path, journal.add_statement(statement))
+    statement = journal.add_statement(statement)
+    local_files.note_copy(journal, path, statement)
+    return statement
 
 
 def athena(journal: Journal, call: Call, origin: Origin) -> None:

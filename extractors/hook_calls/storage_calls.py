@@ -20,14 +20,14 @@ def _object(call: Call, key: str = "key", bucket: str = "bucket_name") -> Datase
     return s3_id(call.argument(bucket) if is_complete else call.instance.service_config.get("bucket_name"), name)
 
 
-def _upload(journal: Journal, origin: Origin, path: Any, target: DatasetId | None) -> None:
-    if target and (query := local_files.query_behind(journal, path)):
+def upload(journal: Journal, origin: Origin, path: Any, target: DatasetId | None) -> None:
+    if path and target and (query := local_files.query_behind(journal, path)):
         journal.add_step(Step(origin, None, query.target))
         query.target = target
-    journal.add_step(Step(origin, local_files.as_source(journal, path), target))
+    journal.add_step(Step(origin, local_files.as_source(journal, path) if path else None, target))
 
 
-def _download(journal: Journal, origin: Origin, source: DatasetId, path: Any) -> None:
+def download(journal: Journal, origin: Origin, source: DatasetId, path: Any) -> None:
     journal.add_step(Step(origin, source, path and local_files.as_target(path)))
     if path:
         local_files.note_copy(journal, path, source)
@@ -37,26 +37,28 @@ def s3_read(journal: Journal, call: Call, origin: Origin) -> None:
     journal.add_step(Step(origin, _object(call), None))
 
 
+def s3_handle(journal: Journal, call: Call, origin: Origin) -> None:
+    """What a DAG's code does with the object is seen in boto3. A package's code is taken to read it."""
+    if origin.is_installed or call.error:
+        s3_read(journal, call, origin)
+
+
 def s3_read_match(journal: Journal, call: Call, origin: Origin) -> None:
     if call.result is not None:
         journal.add_step(Step(origin, object_id("s3", call.result.bucket_name, call.result.key), None))
 
 
 def s3_write(journal: Journal, call: Call, origin: Origin) -> None:
-    path = call.argument("filename") or getattr(call.argument("file_obj"), "name", None)
-    if path and not isinstance(path, int):  # an unnamed temporary file has its descriptor as its name
-        _upload(journal, origin, path, _object(call))
-    else:
-        journal.add_step(Step(origin, None, _object(call)))
+    upload(journal, origin, call.argument("filename") or local_files.path_of(call.argument("file_obj")), _object(call))
 
 
 def s3_download(journal: Journal, call: Call, origin: Origin) -> None:
-    _download(journal, origin, _object(call), call.result)
+    download(journal, origin, _object(call), call.result)
 
 
 def s3_sync(journal: Journal, call: Call, origin: Origin) -> None:
     source = object_id("s3", call.argument("bucket_name"), call.argument("s3_prefix", ""))
-    _download(journal, origin, source, call.argument("local_dir"))
+    download(journal, origin, source, call.argument("local_dir"))
 
 
 def s3_copy(journal: Journal, call: Call, origin: Origin) -> None:
@@ -73,7 +75,8 @@ def s3_delete(journal: Journal, call: Call, origin: Origin) -> None:
 def s3_client(journal: Journal, call: Call, origin: Origin) -> None:
     is_s3 = any(owner.__name__ == "S3Hook" for owner in type(call.instance).__mro__)
     if is_s3 and call.caller and call.caller.f_code is origin.code:
-        journal.add_gap(origin, f"The task used S3Hook.{call.function.__name__}(). What it did with that is not known.")
+        gap = f"The task used S3Hook.{call.function.__name__}(). What it did with that is not known."
+        journal.handed_out["s3", origin.is_installed] = (origin, gap)
 
 
 def path_open(journal: Journal, call: Call, origin: Origin) -> None:
@@ -89,9 +92,9 @@ def path_copy(journal: Journal, call: Call, origin: Origin) -> None:
     if call.function.__name__ == "rename" and isinstance(target, str) and not target.startswith("/"):
         target = target if "://" in target else source.parent / target
     if path_id(source).namespace == "file":
-        _upload(journal, origin, source, local_files.as_target(target))
+        upload(journal, origin, source, local_files.as_target(target))
     else:
-        _download(journal, origin, path_id(source), target)
+        download(journal, origin, path_id(source), target)
 
 
 def path_delete(journal: Journal, call: Call, origin: Origin) -> None:

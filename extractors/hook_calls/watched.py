@@ -12,6 +12,7 @@ from typing import Any
 
 from airflow_lineage_provider.capture.patching import Call, Observer, watch_method, when_imported
 from airflow_lineage_provider.extractors.hook_calls import journal
+from airflow_lineage_provider.extractors.hook_calls.origin import Origin
 
 
 def _each(methods: str, recorder: str) -> dict[str, str]:
@@ -32,7 +33,8 @@ METHODS = {
     "AthenaHook": {"run_query": "sql_calls.athena"},
     "RedshiftDataHook": {"execute_query": "sql_calls.redshift_data"},
     "S3Hook": {
-        **_each("read_key get_key select_key", "storage_calls.s3_read"),
+        **_each("read_key select_key", "storage_calls.s3_read"),
+        "get_key": "storage_calls.s3_handle",
         "get_wildcard_key": "storage_calls.s3_read_match",
         **_each("load_string load_bytes load_file load_file_obj", "storage_calls.s3_write"),
         "download_file": "storage_calls.s3_download",
@@ -49,6 +51,18 @@ METHODS = {
     "HookLineageCollector": _COLLECTOR,
     "NoOpCollector": _COLLECTOR,
 }
+# What a DAG's own code uses beside hooks: a module, a class in it or None, its functions, and their recorder.
+_LIBRARY_CALLS = (
+    ("botocore.client", "BaseClient", "_make_api_call", "library_calls.aws_request"),
+    ("boto3.s3.inject", None, "upload_file upload_fileobj", "library_calls.s3_upload"),
+    ("boto3.s3.inject", None, "download_file download_fileobj", "library_calls.s3_download"),
+    ("boto3.s3.inject", None, "copy", "library_calls.s3_copy"),
+    ("pandas.io.common", None, "_get_filepath_or_buffer", "library_calls.pandas_file"),
+    # Not the constructor: create_engine reads its code to learn which options it takes.
+    ("sqlalchemy.engine.base", "Engine", "raw_connection", "driver_calls.on_engine"),
+    # Not `connect`, which a DAG may have imported by name already.
+    ("psycopg2.extensions", None, "make_dsn", "driver_calls.on_psycopg2_connect"),
+)
 _CHANGE_THEIR_SOURCE = ("copy_expert", "bulk_load", "move", "rename")
 _MODULES = (
     "airflow.providers.common.sql.hooks.sql",
@@ -63,6 +77,8 @@ _MODULES = (
 def install() -> None:
     for module in _MODULES:
         when_imported(module, _watch_classes)
+    for module, *_ in _LIBRARY_CALLS:
+        when_imported(module, _watch_library)
 
 
 @functools.cache
@@ -72,6 +88,26 @@ def observer(recorder: str) -> Observer:
             calls.note(call, lambda *arguments: _load(recorder)(*arguments))
 
     return observe
+
+
+@functools.cache
+def _library_observer(recorder: str) -> Observer:
+    def record(calls: journal.Journal, call: Call, origin: Origin) -> None:
+        # Any code may use an engine that came from a hook.
+        if not origin.is_installed or (calls.servers and recorder == "driver_calls.on_engine"):
+            _load(recorder)(calls, call, origin)
+
+    def observe(call: Call) -> None:
+        if calls := journal.current:
+            calls.note(call, record)
+
+    return observe
+
+
+def _watch_library(module: ModuleType) -> None:
+    for name, owner, functions, recorder in _LIBRARY_CALLS:
+        for function in functions.split() if name == module.__name__ else ():
+            watch_method(getattr(module, owner) if owner else module, function, _library_observer(recorder))
 
 
 @functools.cache

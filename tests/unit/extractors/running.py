@@ -79,7 +79,7 @@ def run(operator, execute=None, fails=False, **settings):
     if task.error and not fails:
         raise task.error
     assert fails == bool(task.error)
-    return Run(start, Seen(combine_facts([extract(task), observed])), task.error)
+    return Run(start, Seen(combine_facts([extract(task), observed, hooks.blind_spots(task)])), task.error)
 
 
 def require_pandas_on_sqlalchemy():

@@ -1,6 +1,5 @@
 import contextlib
 import gc
-import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,17 +139,14 @@ def test_mariadb_through_its_hook_and_its_cursor(mariadb):
     assert "918273" not in repr(seen.facts)
 
 
-def test_a_raw_connection_is_followed_or_else_a_gap(shop):
+def test_a_raw_connection_is_followed(shop):
     def work():
         with PostgresHook("pg").get_conn() as connection, connection.cursor() as cursor:
             cursor.execute("CREATE TEMP TABLE w AS SELECT email, amount FROM orders")
             cursor.execute("INSERT INTO totals SELECT * FROM w")
 
     seen = run_code(work)
-    if sys.modules[PostgresHook.__module__].USE_PSYCOPG3:
-        assert (seen.names, len(seen.columns), seen.gaps) == (([shop.orders], [shop.totals]), 2, [])
-    else:
-        assert seen.gaps == ["The task used PostgresHook.get_conn(). The SQL that it ran on that is not known."]
+    assert (seen.names, len(seen.columns), seen.gaps) == (([shop.orders], [shop.totals]), 2, [])
 
 
 def test_one_text_under_two_settings_names_both_tables(mariadb):

@@ -112,11 +112,6 @@ def test_a_file_that_the_task_wrote_itself_is_no_input(bucket, url, tmp_path):
     assert run_code(work).names == ([], [url("report.csv")])
 
 
-def test_the_bare_client_is_a_gap(bucket):
-    seen = run_code(lambda: S3Hook().get_conn().put_object(Bucket=bucket, Key="x", Body=b""))
-    assert seen.gaps == ["The task used S3Hook.get_conn(). What it did with that is not known."]
-
-
 def test_f22_remote_logs_are_no_datasets(bucket, url, s3, tmp_path):
     class Handler(logging.Handler):
         def emit(self, record):
