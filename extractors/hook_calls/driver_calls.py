@@ -23,6 +23,7 @@ _SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|sc
 _WRITES = re.compile(
     r"(?i)\s*(?:insert|update|delete|merge|truncate|create(?!\s+temp)|alter|drop|copy\s[^;]*\sfrom\s+stdin)\b"
 )
+_ROLLS_BACK = re.compile(r"(?i)\s*(?:rollback|abort)(?:\s+(?:work|transaction))?[\s;]*")
 _IDLE, _IN_TRANSACTION, _IN_FAILED_TRANSACTION = 0, 2, 3  # as libpq numbers them
 
 
@@ -134,6 +135,8 @@ def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
         # One that had failed and goes on was saved by a savepoint.
         link.set_undone(status == _IN_FAILED_TRANSACTION)
     sql, has_parameters, file = cursors.statement_of(call, entry)
+    if status == _IDLE and _ROLLS_BACK.fullmatch(sql):
+        link.set_undone(True)
     if (statement := _statement(journal, origin, link, sql, has_parameters)) is None:
         return
     # A batch is many statements, of which the driver counts the last.

@@ -162,6 +162,8 @@ def test_a_write_that_mentions_the_catalog_is_no_reflection(shop, connect):
     [
         ([COPY_TOTALS, FAILS, "rollback"], False),
         ([COPY_TOTALS, FAILS, "commit"], False),
+        ([COPY_TOTALS, "ROLLBACK;"], False),
+        ([COPY_TOTALS, "COMMIT", "ROLLBACK"], True),
         ([COPY_TOTALS, FAILS, "rollback"] * 2, False),
         ([COPY_TOTALS, FAILS, "rollback", "SELECT 1"], False),
         ([COPY_TOTALS, "commit", FAILS, "rollback"], True),
@@ -171,7 +173,7 @@ def test_a_write_that_mentions_the_catalog_is_no_reflection(shop, connect):
         ([COPY_TOTALS, "SAVEPOINT s", FAILS, "ROLLBACK TO SAVEPOINT s"], True),
     ],
 )
-def test_a_write_counts_unless_an_error_undid_it(shop, connect, steps, is_kept):
+def test_a_write_counts_unless_it_was_undone(shop, connect, steps, is_kept):
     def work(cursor):
         for step in steps:
             with contextlib.suppress(psycopg.DataError, psycopg2.DataError):
