@@ -11,7 +11,7 @@ from airflow_lineage_provider.settings import Settings
 
 def prepare(settings: Settings) -> None:
     """Read the credentials in the settings once, at plugin load, rather than in every forked task."""
-    secrets_of_this_process(settings)
+    Secrets(secrets_of_this_process(settings), set())
 
 
 def redact_record(record: Record, settings: Settings) -> Record:

@@ -31,6 +31,17 @@ _ROW_VALUES = (
     ("when converting", r"when converting the \w+ value '([^\n]{0,400}?)' to"),
     ("is not recognized", r"(?:value|Date|Time|Timestamp) '([^\n]{0,400}?)' is not recognized"),
     ("Row Values: ", r"Row Values: " + _REST_OF_LINE),
+    ("time zone ", r'time zone "([^\n]{0,400}?)" not recognized'),
+    ("invalid dsn", r'missing "=" after "([^\n]{0,400}?)" in connection'),
+    ("Could not convert string", r"Could not convert string ['\"]([^\n]{0,400}?)['\"] to"),
+    ("Duplicate key", r'Duplicate key "\w+: ([^\n]{0,400}?)" violates'),
+    ("dup key: ", r"dup key: " + _REST_OF_LINE),
+    ("Cannot cast ", r"Cannot cast (?:\w+ )?\\?'([^\n]{0,400}?)\\?' to"),
+    ("The value ", r"The value ([^\n]{1,400}?) of the type"),
+    (" value: ", r"(?:Bad \w+|invalid string) value: ([^\n;]+)"),
+    ("Invalid ", r"Invalid (?:date|datetime string|timestamp|NUMERIC value):? ['\"]([^\n'\"]*)"),
+    # The end of a literal that PostgreSQL cut in two: nothing shows any more whether it was a password.
+    ("LINE ", r"LINE \d+: \.\.\.([^'\n]{0,99}[^\s'(,=])'(?![^\s,);])"),
     ("'D': ", r"'D': (['\"][^\n]*)"),
 )
 _HARMLESS_DETAIL = r"(?:(?:view|materialized view|constraint|table) [^\n]{1,300} depends on [^\n]{1,300}(?:\n|\Z))+\Z"

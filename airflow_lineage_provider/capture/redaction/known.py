@@ -40,6 +40,9 @@ _PLAIN_WORD = re.compile(
 _JOINS_A_NAME = "_-./\\"
 _MOST_LEARNED = 64
 _SHORTEST_FRAGMENT = 4
+_BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_SHORTEST_ENCODED, _ENCODED_BYTES = 6, 12
+_REST_OF_ENCODED = r"(?:[\w+/-]|%2[BF])*(?:=|%3D){0,2}"
 
 _configured: tuple[str, ...] = ()
 """The secrets in the latest settings, kept for log lines, which come without settings."""
@@ -58,6 +61,7 @@ class Secrets:
         self._distinct: list[str] = []
         self.words: list[str] = []
         self._add(values)
+        self._encoded = [start for value in self._values for start in _encoded_starts(value)]
 
     def learn(self, values: Iterable[str], words: Iterable[str]) -> bool:
         """Add what was found by position; `words` could be names. Each costs a scan of every text, hence the limit."""
@@ -85,6 +89,11 @@ class Secrets:
                 break
             if secret in text:
                 spans += [(start, start + len(secret), MASK) for start in _occurrences(secret, text)]
+        if len(text) > _SHORTEST_ENCODED:
+            for start, before in self._encoded:
+                if start in text:
+                    pattern = before + re.escape(start) + _REST_OF_ENCODED
+                    spans += [(*match.span(), MASK) for match in re.finditer(pattern, text)]
         return spans
 
     def word_spans(self, text: str) -> list[Span]:
@@ -176,6 +185,21 @@ def _spellings(secret: str) -> tuple[str, ...]:
         for special in ('"$`', "\"$`'! &;|<>()*?#"):  # within the shell's double quotes, and outside them
             spellings.add(doubled.translate({ord(mark): "\\" + mark for mark in special}))
     return tuple(spellings)
+
+
+@lru_cache(maxsize=4096)
+def _encoded_starts(secret: str) -> tuple[tuple[str, str], ...]:
+    """How a secret begins in hex and in Base64, each with a pattern for what precedes. A long one costs no more."""
+    head = secret[:_ENCODED_BYTES].encode(errors="replace")
+    if len(head) < _SHORTEST_ENCODED:
+        return ()
+    starts = dict.fromkeys((head.hex(), head.hex().upper()), "")
+    number = int.from_bytes(head, "big")
+    # After other bytes, as in `user:secret`, its first 2 or 4 bits share a character with them.
+    for shared in (0, 2, 4):
+        start = "".join([_BASE64[number >> shift & 63] for shift in range(len(head) * 8 - shared - 6, -1, -6)])
+        starts[start] = starts[start.replace("+", "-").replace("/", "_")] = r"[\w+/-]?" if shared else ""
+    return tuple(starts.items())
 
 
 def _occurrences(part: str, text: str) -> Iterator[int]:

@@ -8,15 +8,22 @@ from functools import lru_cache
 STEMS = re.compile(r"(?:pass|pw|secret|token|key|cred|auth|sig|cookie)[\w.-]*")
 """Finds, in lower-case text, the rest of every name that `is_secret` may accept."""
 
+TAKES_NAME_AND_VALUE = ("get", "getenv", "putenv", "set", "setdefault", "option", "config", "property", "header")
+"""How the names of calls such as `option("password", "x")` end. In other calls the second string is another name."""
+
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789_.-"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "dbpass", "pgpass", "sshpass")
+_PASSWORD_ENDINGS = (
+    *("password", "passwd", "passphrase", "passcode", "secret"),
+    *("dbpass", "pgpass", "sshpass", "storepass", "keypass"),
+)
 _TOKEN_ENDINGS = ("token", "apikey", "accesskey", "secretkey", "privatekey", "authorization", "cookie")
 _PASSWORD_WORDS = {"pass", "pwd", "pw"}
 _TOKEN_WORDS = {"credential", "credentials", "creds", "auth", "sig", "signature"}
 _KINDS_OF_KEY = {
     *("access", "account", "api", "app", "auth", "client", "encryption", "fernet", "license", "master"),
     *("private", "secret", "service", "session", "shared", "signing", "ssh", "subscription", "symmetric"),
+    *("c", "customer"),  # S3's --sse-c-key and SSECustomerKey
 }
 # `password_file` and `token_url` say where a secret is, or something about it.
 _ABOUT_A_SECRET = {
@@ -26,7 +33,7 @@ _ABOUT_A_SECRET = {
     *("policy", "port", "prefix", "provider", "rate", "region", "schema", "size", "source", "stdin", "table"),
     *("timeout", "ttl", "type", "uri", "url", "user", "username", "version"),
 }
-_NO_VALUE = {"", "none", "null", "true", "false", "***"}
+_NO_VALUE = {"", "none", "null", "true", "false", "yes", "no", "***"}
 
 
 def name_around(stem: re.Match[str], text: str) -> str:

@@ -69,7 +69,8 @@ class Redactor:
     def python(self, text: str) -> str:
         spans = self.secrets.spans(text) + self.secrets.word_spans(text)
         found = find_secrets(text)
-        if self.mask_literals or any(each.may_be_code for each in found):
+        has_cipher = "crypt(" in text or "CRYPT(" in text
+        if self.mask_literals or has_cipher or any(each.may_be_code for each in found):
             strings = [match.span(match.lastindex or 0) for match in re.finditer(_PYTHON_TEXT, text)]
             prose = []
             for start, end in strings:
@@ -87,8 +88,8 @@ class Redactor:
             spans += self.secrets.fragment_spans(text)
         if self.mask_literals:
             spans += database_errors.sql_fragment_spans(text)
-            for start, end in database_errors.quoted_statements(text):
-                spans += shifted(sql_spans(text[start:end], None, self), start)
+        for start, end in database_errors.quoted_statements(text):
+            spans += shifted(sql_spans(text[start:end], None, self), start)
         return _finished(text, spans)
 
     def stack_trace(self, text: str) -> str:

@@ -6,7 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from airflow_lineage_provider.capture.redaction.names import STEMS, is_secret, kind_of, name_around
+from airflow_lineage_provider.capture.redaction.names import (
+    STEMS,
+    TAKES_NAME_AND_VALUE,
+    is_secret,
+    kind_of,
+    name_around,
+)
 from airflow_lineage_provider.capture.redaction.positions import find_secrets
 from airflow_lineage_provider.capture.redaction.spans import MASK, Span, lowered, merged, replaced, shifted
 
@@ -36,10 +42,21 @@ _LOCATION_OPTIONS = {"location", "external_location", "url", "uri", "uris", "pat
 _SIZED_TYPES = ("char", "char2", "varying", "numeric", "decimal", "number", "timestamp", "timestamptz", "time", "float")
 _ENDS_ORDINALS = {"select", "from", "where", "having", "limit", "offset", "fetch", "rows", "range", "values", ";"}
 _CIPHERS = ("crypt", "crypt_bytea", "crypt_raw", "cryptbypassphrase", "hmac")
+_DECODERS = ("base64", "decode", "hex", "hextoraw", "cast_to_raw", "to_binary")
+_MAKE_A_KEY = (*_DECODERS, "sha1", "sha2", "sha256", "md5", "digest", "cast", "convert_to", "concat")
+_ALGORITHM = r"(?i)(?:sha|md|aes|bf|des|utf)-?\d{0,3}(?:[/-](?:\d+|cbc|ecb|gcm|pad:\w+)){0,3}|\w+-algo=.*"
+_PASSWORD_PLACES = {"postgresql": 4, "mysql": 4, "mongodb": 4, "remote": 4, "remotesecure": 4, "add_parquet_key": 1}
+"""Which argument, from 0, is the password in ClickHouse's and DuckDB's functions."""
+_DECLARED = r"([\w@]+) (?:constant |as )?(?:\w*char2?|text|string|sysname)(?: \( \w+ \))? :? ?=(?: n)?$"
+_NO_PASSWORD = {"n", "null", "default", "expire", "history", "reuse", "require", "policy", "for", "password"}
+_SQLITE_KEYS = {"key", "rekey", "hexkey", "hexrekey", "textkey"}
 _ACCOUNTS = ("user", "role", "login")
 _BETWEEN_NAME_AND_VALUE = ("=", ">", "<", "!", ":", "(", "n", "u", "&")
 _LONGEST_SETTING = 500
-_MARKS = ("identified", "crypt", "hmac")
+_MARKS = (
+    *("identified", "crypt", "hmac", "openrowset", "srvlogin", "pragma ", "attach "),
+    *(f"{function}(" for function in _PASSWORD_PLACES),
+)
 _COPIED_ROWS = r"(?is)\bfrom\s{1,9}stdin\b[^;\n]{0,400};?\r?\n(.*?)(?:\n\\{1,2}\.|\Z)"
 _DEEPEST = 4
 
@@ -96,10 +113,15 @@ def _known_spans(text: str, tokens: list[re.Match[str]], known: list[Span], dial
 class _Scan:
     def __init__(self, text: str, dialect: str | None, redactor: Redactor, depth: int) -> None:
         self.text, self.dialect, self.redactor, self.depth = text, dialect, redactor, depth
+        self.has_cipher, self.has_variables = (word in text.lower() for word in ("crypt", "declare"))
         self.before = ["", "", "", ""]
         """The tokens so far in lower case, less comments."""
         self.calls: list[str] = []
         """The word before each open parenthesis."""
+        self.arguments: list[int] = []
+        """Which argument of each of those calls is being read, from 0."""
+        self.password_at: tuple[int, int] | None = None
+        """The depth and the argument that fill the %L of `format('... PASSWORD %L', ...)`."""
         self.ordinals_at: int | None = None
         """The depth of parentheses at which a number is a column's position, as in GROUP BY 1."""
         self.statement = ""
@@ -135,12 +157,16 @@ class _Scan:
         last = self.before[-1]
         if token == "(":
             self.calls.append(last)
+            self.arguments.append(0)
             if self.before[-2:] == ["distinct", "on"]:
                 self.ordinals_at = len(self.calls)
         elif token == ")" and self.calls:
             self.calls.pop()
+            self.arguments.pop()
             if self.ordinals_at is not None and len(self.calls) < self.ordinals_at:
                 self.ordinals_at = None
+        elif token == "," and self.calls:
+            self.arguments[-1] += 1
         elif token == "by" and not (self.calls and self.ordinals_at is not None):
             self.ordinals_at = len(self.calls)
         elif token in _ENDS_ORDINALS and self.ordinals_at == len(self.calls):
@@ -163,7 +189,9 @@ class _Scan:
     def _is_password_as_name(self, kind: str | None, token: str) -> bool:
         if self._follows_identified_by():
             return kind != "sign" and token not in ("password", "values")
-        return kind == "name" and self.statement == "account" and self.before[-1] == "password"
+        if self.statement != "account" or self.before[-1 - (self.before[-1] == "=")] not in ("password", "replace"):
+            return False
+        return kind == "name" or (kind in ("word", "number") and token not in _NO_PASSWORD and token[0] not in "@$")
 
     def _setting(self, start: int) -> list[Span]:
         """In `SET fs.s3a.secret.key=x` and `\\set password x`, a value needs no quotes."""
@@ -218,11 +246,52 @@ class _Scan:
         in_row = self.statement == "values" and self.calls and self.place < len(self.columns)
         if in_row and is_secret(self.columns[self.place], body):
             return True
-        if self.calls and self.calls[-1].endswith(_CIPHERS):
+        if self._is_key(body) or self._is_secret_argument(body, earlier_string):
             return True
+        if self.has_variables and last in ("=", "n"):
+            declared = re.search(_DECLARED, " ".join(token[-80:] for token in self.before[-9:]))
+            if declared and is_secret(declared[1], body):
+                return True
         between = (*_BETWEEN_NAME_AND_VALUE, "as") if self.statement in ("copy", "unload") else _BETWEEN_NAME_AND_VALUE
         name = next((token for token in self.before[:-5:-1] if token not in between), "")
+        if (name in _SQLITE_KEYS and self.statement in ("pragma", "attach")) or (name == "@key" and self.has_cipher):
+            return True
         return is_secret(earlier_string if name == "'" else name, body)  # an option's name may be quoted too
+
+    def _is_key(self, body: str) -> bool:
+        """Whether a string is given to a cipher, as it is or decoded or hashed, and is no algorithm's name."""
+        for outwards, call in enumerate(self.calls[:-5:-1], 1):
+            if call.endswith(_CIPHERS) or "encrypt_" in call or "decrypt_" in call:
+                is_data = outwards > 1 and not self.arguments[-outwards] and not self.calls[-1].endswith(_DECODERS)
+                is_encoding = self.calls[-1] in ("decode", "convert_to") and self.arguments[-1]
+                is_field = self.before[-1] == ">" and self.before[-2] in "->"
+                return not (is_data or is_encoding or is_field or re.fullmatch(_ALGORITHM, body))
+            if not call.endswith(_MAKE_A_KEY):
+                break
+        return False
+
+    def _is_secret_argument(self, body: str, earlier_string: str) -> bool:
+        if not self.calls:  # its fifth argument, written without parentheses
+            recent = self.before[-14:]
+            return "sp_addlinkedsrvlogin" in recent and recent[recent.index("sp_addlinkedsrvlogin") :].count(",") == 4
+        call, place = self.calls[-1], self.arguments[-1]
+        if call == "format" and not place:
+            template, is_secret_next, _ = body.lower().partition("password %l")
+            self.password_at = (len(self.calls), template.count("%") + 1) if is_secret_next else None
+        if call == "openrowset":  # 'server';'user';'password'
+            return self.before[-3:] == [";", "'", ";"]
+        follows_string = self.before[-2:] == ["'", ","]
+        return (
+            _PASSWORD_PLACES.get(call) == place + (call.startswith("remote") and self.before[-5:-4] == ["."])
+            or (call == "format" and self.password_at == (len(self.calls), place))
+            or (follows_string and len(earlier_string) == 20 and earlier_string.startswith(("AKIA", "ASIA")))
+            or (
+                follows_string
+                and place == 1
+                and call.endswith(TAKES_NAME_AND_VALUE)
+                and is_secret(earlier_string, body)
+            )
+        )
 
     def _holds_code(self, body: str, start: int) -> bool:
         if self.text[start - 1] == "$" and self.before[-1] in ("do", "as", "plpgsql", "immediate"):

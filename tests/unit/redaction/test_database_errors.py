@@ -28,6 +28,7 @@ def failure_of(database, sql, **settings):
         ("SELECT email::json FROM people", "invalid input syntax for type json"),
         ("SELECT email::int[] FROM people", "malformed array literal: ***"),
         ("SELECT email::date FROM people", "type date: ***"),
+        ("SELECT now() AT TIME ZONE email FROM people", 'time zone "***" not recognized'),
         ("CREATE VIEW v AS TABLE people; DROP TABLE people", "view v depends on table people"),
     ],
 )
@@ -44,6 +45,20 @@ def test_the_quoted_line_loses_its_literals_on_request(database, padding):
     sql = f"SELECT {padding}'{VALUE}', missing"
     assert VALUE in failure_of(database, sql).message
     assert "example" not in str(failure_of(database, sql, mask_sql_literals=True))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT pgp_sym_encrypt('a', 'Hunter-Zq8')",
+        "CREATE ROLE r PASSWORD HunterZq8",
+        "CREATE ROLE a_role_with_a_long_name PASSWORD 'Hunter-Zq8' NOCREATEDB NOCREATEROLE CONNECTION LIMIT 5 VALID x",
+    ],
+)
+def test_the_quoted_line_loses_a_secret_that_no_other_field_shows(database, sql):
+    error = failure_of(database, sql)
+    assert "LINE 1: " in error.message
+    assert "Zq8" not in error.message + error.stack_trace
 
 
 def test_a_secret_that_postgres_cuts_in_two_leaves_no_half(database, masker):
@@ -64,6 +79,14 @@ def test_a_secret_that_postgres_cuts_in_two_leaves_no_half(database, masker):
         "DETAIL:  «a\n\nb»\nHINT:  Try again.\n\nDuring handling of the above exception, another occurred",
         "Numeric value '«ada»' is not recognized",
         "Conversion failed when converting the varchar value '«ada»' to data type int.",
+        "Conversion Error: Could not convert string '«ada»' to INT32",
+        'Constraint Error: Duplicate key "email: «ada»" violates unique constraint.',
+        'E11000 duplicate key error index: email_1 dup key: «{ email: "ada" }»',
+        "Cannot cast '«ada»' to INT",
+        '[CAST_INVALID_INPUT] The value «\'ada\'» of the type "STRING" cannot be cast to "INT"',
+        "400 Bad int64 value: «ada»; reason: invalidQuery",
+        "400 Invalid date: '«ada»'",
+        "ORA-03302: (ORA-01722 details) invalid string value: «ada»",
     ],
 )
 def test_other_errors_lose_their_row_values(case):

@@ -1,5 +1,6 @@
 """Secrets known by value: from Airflow's masker, from our settings, or from another field."""
 
+import base64
 import json
 import shlex
 from urllib.parse import quote, quote_plus
@@ -52,6 +53,28 @@ def test_a_registered_secret_is_gone_in_every_spelling(masker, secret):
     assert cleaned.facts.sql[0].texts == ["INSERT INTO b SELECT f('***') FROM a"]
     assert shlex.split(cleaned.facts.shell[0].text) == ["run", "***", "https://h/***"]
     assert_no_trace(redact_text(f"cannot run {command}"))
+
+
+@given(
+    secret=secrets | secrets.map(lambda secret: secret * 9),
+    user=st.sampled_from(["", "me:", "etl:", "load:"]),
+    encode=st.sampled_from([base64.b64encode, base64.urlsafe_b64encode, base64.b16encode, lambda b: b.hex().encode()]),
+)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_a_registered_secret_is_gone_in_base64_and_hex(masker, secret, user, encode):
+    masker.patterns.clear()
+    masker.add_mask(secret)
+    encoded = encode((user + secret).encode()).decode()
+    of_the_user = encoded[: len(encode(user.encode() * 3)) // 3]
+    for cleaner, text in ((clean_error, "sent {} twice"), (clean_shell, "run {} -v"), (clean_sql, "SELECT '{}'")):
+        masked = {text.format(of_the_user[:size] + "***") for size in range(len(of_the_user) + 1)}
+        assert cleaner(text.format(encoded)) in masked
+
+
+def test_other_base64_stays(masker):
+    masker.add_mask("Qz7-first-Wk4")
+    text = "sent " + base64.b64encode(b"Qz7-other-Wk4").decode()
+    assert clean_error(text) == text
 
 
 PLANTINGS = [

@@ -41,6 +41,26 @@ SQL = [
     "UPDATE users SET \"password\" = \"new_password\", secret=other WHERE token_type = 'bearer' AND key = 'a'",
     "INSERT INTO t SELECT 'it''s', sort_key FROM s WHERE partition_key = '2024-01-01' AND status = 'passed'",
     "SELECT CASE WHEN password IS NULL THEN 'none' ELSE 'set' END, credentials ->> 'kind' FROM t",
+    "SELECT decrypt_iv(ssn, '«k3y»'::bytea, iv, 'aes-cbc/pad:pkcs'), AES_ENCRYPT(c, UNHEX(SHA2('«k3y2»', 512))) FROM t",
+    "SELECT AEAD.DECRYPT_STRING(FROM_BASE64('«a2V5»'), c, d), encrypt(c, decode('«6b33»', 'base64'), 'bf') FROM t",
+    "SELECT encode(hmac(email, '«pepper»', 'sha256'), 'hex') AS email_sha256 FROM t",
+    "SELECT pgp_sym_encrypt(doc->>'card_1', current_setting('app.k1')) AS card_1 FROM t",
+    "SELECT pgp_sym_decrypt(c, (SELECT k FROM keys WHERE name = 'cards_2024')) FROM cards_2024",
+    "SET @key = '«k3y»'; SELECT AES_DECRYPT(card, @key) FROM t",
+    "SET @key = 'day'; SELECT @key",
+    "ATTACH 'a.db' AS a KEY '«k3y»'; PRAGMA rekey = '«k3y2»'; PRAGMA foreign_keys = 'ON'",
+    "PRAGMA add_parquet_key('k1', '«0123»')",
+    "SELECT set_config('app.jwt_secret', '«abc»', false), set_config('search_path', 'shop', false)",
+    "SELECT 1 FROM t WHERE kind IN ('password', 'sso')",
+    "DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD %L VALID UNTIL %L', 'bi', '«pw»', 'infinity'); END $$",
+    "DO $$ DECLARE v_password text := '«pw»'; v_day text := 'today'; BEGIN END $$",
+    "DECLARE @password NVARCHAR(50) = N'«pw»'",
+    "SELECT * FROM OPENROWSET('SQLOLEDB', 'crm';'sa';'«pw»', 'SELECT x FROM c')",
+    "EXEC sp_addlinkedsrvlogin 'crm', 'false', NULL, 'sa', '«pw»'",
+    "SELECT * FROM s3('https://h/k.csv', '«AKIAIOSFODNN7EXAMPLE»', '«abc»', 'CSV')",
+    "SELECT * FROM postgresql('db:5432', 'shop', 'orders', 'etl', '«pw»'), remote('h', shop.orders, 'etl', '«pw2»')",
+    "ALTER USER u PASSWORD NULL; ALTER USER u PASSWORD EXPIRE; CREATE OR REPLACE USER u",
+    "COPY t FROM 's3://lake/token=USDC/day=1/'",
 ]
 
 SHELL = [
@@ -82,6 +102,20 @@ SHELL = [
     "tool --password-file /run/pw --max-tokens 5",
     "PWD=/data GOOGLE_APPLICATION_CREDENTIALS=/k.json aws s3api get-object --bucket b --key a/b.csv out",
     "curl http://host:8080/users?mail=a@b.org; ssh -p 22 h; cp -pr a b",
+    "expdp system/«pw» schemas=hr; sqlldr control=ctl/a.ctl userid=etl/«pw2»",
+    'sqlplus -M "HTML ON" "$ORA_USER/«pw»@db" @sql/a.sql; sqlplus -s / as sysdba @sql/b.sql',
+    "sqlplus /nolog <<EOF\nconnect etl/«pw»@db\nEOF",
+    "curl -b '«sid=abc»' https://h; curl -b cookies.txt https://h",
+    "curl https://api.telegram.org/bot«11:AAH-d»/send 'https://h/f?code=«Fn3yAbc123xyz_Q9z==»' https://h/s?code=EUR",
+    "aws s3 cp a s3://b/a --sse-c AES256 --sse-c-key «abc»",
+    "smbclient //h/share -U 'etl%«pw»'; ldapsearch -D cn=etl -w «pw2»; keytool -storepass «pw3»",
+    "7z x -p«pw» a.7z; aws s3 cp s3://b/a17z . --profile x",
+    "mc alias set lake https://h minio «pw»; vault login «hvs.CAESIJ0123456789abcdefghijkl»",
+    "echo '«pw»' | kinit etl; printf '%s' '«pw2»' | docker login --password-stdin",
+    'docker login --password-stdin <<< "«pw»"',
+    "cat > ~/.netrc <<EOF\nmachine h login etl password «pw»\nEOF",
+    "ftp -n h <<EOF\nuser etl «pw»\nget a.csv\nEOF",
+    "aws s3 sync s3://lake/token=USDC/ /data/auth=sso; curl https://h/api/token=«abc»",
 ]
 
 PROSE = [
@@ -98,6 +132,16 @@ PROSE = [
     "LINE 1: ALTER USER u PASSWORD '«pw»' foo",
     'password authentication failed for user "etl"',
     "Unexpected token: FROM. KeyError: 'token'. No secret arn:aws:secretsmanager:eu:1:secret:name; password=None",
+    "<Login><User>etl</User><Password>«pw»</Password></Login>",
+    "Use password `«Hunter2Hunter»`. The API key is «Abc123def». The token is refreshed daily.",
+    "**Password:** «pw» or Password: `«pw2»`",
+    "`password_hash`: bcrypt. **token**: the symbol, see `token`: `raw.tokens`",
+    "Access denied for user 'etl'@'h' (using password: YES)",
+    "token=USDC/day=1/part-0.parquet",
+    "LINE 1: SELECT pgp_sym_encrypt(email, '«k3y»') FROM t",
+    "LINE 1: ...«nter2»' NOCREATEDB",
+    "LINE 1: ...ders WHERE kind = 'sale' AND",
+    'invalid dsn: missing "=" after "«word»" in connection info string',
 ]
 
 PYTHON = [
@@ -110,6 +154,16 @@ PYTHON = [
     'hook.run("UPDATE a SET token = b.token FROM b")',
     'connect(password=conn.password, token=os.environ["T"], secret=read(), key="a/b.csv")',
     'url = f"postgres://{user}:{password}@h/d"; text = "password=" + password',
+    'ftp.login("etl", "«pw»"); smtp.login(\n    "etl",\n    "«pw2»",\n)',
+    'os.getenv("DB_PASSWORD", "«pw»"); Variable.get("api_key", default_var="«k»")',
+    'spark.read.option("user", "etl").option("password", "«pw»").load().select("token", "amount")',
+    'config.get("auth", "host"); row.get("token", "")',
+    'API_TOKEN = (\n    "«abc»"\n    "«def»"\n)\npassword = "«a»" + "«b»"',
+    'settings = {\n    "password": "«pw»",\n    "host": "db"\n}',
+    'user, password = "etl", "«pw»"\ntoken, kind = "«t»", "bearer"\nkey, value = "region", "eu"',
+    'Fernet(b"«a2V5_-=»"); oracledb.connect("etl/«pw»@db/orcl")',
+    'client("«AKIAIOSFODNN7EXAMPLE»", "«wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY»")',
+    "cursor.execute(\"SELECT pgp_sym_decrypt(card, '«k3y»') FROM t\")",
 ]
 
 
@@ -129,6 +183,8 @@ def test_exactly_the_secret_is_masked(clean, case):
 
 def test_a_bare_password_is_quoted_so_that_the_statement_parses():
     assert clean_sql("CREATE USER u IDENTIFIED BY tiger", "oracle") == 'CREATE USER u IDENTIFIED BY "***"'
+    assert clean_sql("ALTER USER u IDENTIFIED BY a REPLACE b", "oracle").endswith('BY "***" REPLACE "***"')
+    assert clean_sql("CREATE USER u PASSWORD = tiger", "snowflake") == 'CREATE USER u PASSWORD = "***"'
 
 
 def test_a_bare_setting_is_quoted_so_that_the_statement_parses():
