@@ -165,7 +165,8 @@ def test_f35_a_clear_in_a_running_dag_run_leaves_no_id_open(airflow, collector, 
     (airflow.home / "gate").touch()
     wait_for_events("life_clear")
 
-    assert collector.types("life_clear") == ([ABORTED, COMPLETED] if airflow.is_airflow_3 else [COMPLETED])
+    [(clears,)] = airflow.database.execute("SELECT clear_number FROM dag_run WHERE dag_id = 'life_clear'")
+    assert collector.types("life_clear") == [ABORTED] * clears + [COMPLETED]
     facets = [event["run"]["facets"] for event in collector.of_dag("life_clear")]
     parents = {each["parent"]["run"]["runId"] for each in facets if "parent" in each}
     assert parents == {run[0]["run"]["runId"] for run in collector.runs("life_clear")}
