@@ -70,7 +70,7 @@ def timed_run(airflow: Airflow, dag_id: str) -> list[list[dict[str, Any]]]:
 
 
 def tasks_of(notes: list[list[dict[str, Any]]], kind: str) -> list[list[dict[str, Any]]]:
-    """Each is the load of plugins, which even a forked task does, and then the three hooks."""
+    """Each is the load of plugins with `on_starting`, which even a forked task does, and then the three hooks."""
     return [task for task in notes if task[0]["hook"] == "load" and task[1]["task_id"].startswith(kind)]
 
 
@@ -89,7 +89,7 @@ def senders_cpu(airflow: Airflow) -> float:
 
 
 def healthy(airflow: Airflow) -> Figures:
-    notes = timed_run(airflow, "healthy")
+    notes = [each for _ in range(3) for each in timed_run(airflow, "healthy")]
     tasks = tasks_of(notes, "")
     return {
         "Python task: ms added": first_hook_to_exit(notes, "python"),
@@ -142,7 +142,8 @@ def pods(airflow: Airflow, collector: Collector) -> dict[str, Figures]:
         assert own, "Airflow loaded its plugins before it started the task's process"
         assert arm == "none" or all(collector.types(f"pods.{name}") == [["START", "COMPLETE"]] for name in own)
         figures[arm] = {
-            "Plugin load: CPU ms": 1000 * median(task[0]["cpu"] for task in own.values()),
+            "Plugin load: CPU ms": 1000 * median(task[0]["plugins_cpu"] for task in own.values()),
+            "With the first hook's imports: CPU ms": 1000 * median(task[0]["cpu"] for task in own.values()),
             "Two-second pod: ms added": 1000
             * median(sum(n["ended"] - n["began"] for n in each) for each in own.values()),
             "Two-second pod: MB at exit": median(task[-1]["kb"] + helpers[name] for name, task in own.items()) / 1024,

@@ -50,7 +50,8 @@ class Extraction:
         if self._is_observing and not found.keys() - {_WATCHING, _CUSTOM_FACETS, _REPORTED}:
             found["Blind spots"] = hooks.blind_spots(self.task)
         # Asked from the surest to the likeliest to hang; added up the other way, so that the author has the last word.
-        return combine_facts(list(reversed(found.values())))
+        parts = list(reversed(found.values()))
+        return combine_facts(parts) if parts else Facts()
 
     def _sources(self) -> dict[str, Extractor]:
         task, operator = self.task, self.task.operator

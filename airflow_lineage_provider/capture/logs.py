@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
+import sys
 import traceback
 from collections.abc import Callable
 from typing import ParamSpec
@@ -15,6 +16,14 @@ _Arguments = ParamSpec("_Arguments")
 
 def inform(message: str) -> None:
     _log.info("Lineage: %s", _redacted(message))
+
+
+def inform_task(message: str) -> None:
+    """Under Airflow 3's supervisor, through structlog: a process's first line through `logging` takes a millisecond."""
+    if hasattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS"):
+        sys.modules["structlog"].get_logger(logger_name="task").info(f"Lineage: {_redacted(message)}")
+    else:
+        inform(message)
 
 
 def warn(message: str) -> None:

@@ -10,7 +10,7 @@ from airflow_lineage_provider.capture import records
 from airflow_lineage_provider.capture.airflow_versions import dag_run_of, is_resuming, state_name
 from airflow_lineage_provider.capture.extraction import Extraction
 from airflow_lineage_provider.capture.identity import task_identity
-from airflow_lineage_provider.capture.logs import inform, warn
+from airflow_lineage_provider.capture.logs import inform_task, warn
 from airflow_lineage_provider.capture.official.policy import controls_for
 from airflow_lineage_provider.capture.registry import Registry
 from airflow_lineage_provider.capture.reporter import Reporter
@@ -60,7 +60,7 @@ class TaskRuns:
         will = records.task_end(written, "FAIL", "failed", _DIED)
         dispatcher.watch([will] if current.is_sampled else [written, will])
         sampling = "" if current.is_sampled else ", if it fails ([lineage_provider] sample_rates)"
-        inform(f"run {start.run.run_id} of {start.run.job} goes to {dispatcher.description}{sampling}")
+        inform_task(f"run {start.run.run_id} of {start.run.job} goes to {dispatcher.description}{sampling}")
         current.extraction.begin_observing()
 
     def end(self, task_instance: Any, airflow_state: str, error: Any = None) -> None:

@@ -40,10 +40,12 @@ def save():
 class Timer:
     @around
     def on_starting(self, component):
-        yield
         pid, wall, cpu = LOADING_BEGAN
+        plugins_cpu = cpu_seconds() - cpu
+        yield
         if pid == os.getpid() and type(component).__name__ == "TaskRunnerMarker":
-            loads.append({"hook": "load", "began": wall, "ended": time.perf_counter(), "cpu": cpu_seconds() - cpu})
+            note = {"hook": "load", "began": wall, "ended": time.perf_counter(), "cpu": cpu_seconds() - cpu}
+            loads.append(note | {"plugins_cpu": plugins_cpu})
 
     @around
     def on_task_instance_running(self, task_instance):
