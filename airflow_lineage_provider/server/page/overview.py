@@ -40,11 +40,10 @@ def overview_of(graph: Graph) -> Overview:
 
 
 def select_current_datasets(graph: Graph) -> Any:
-    """Starts from the jobs, so that a viewer of few DAGs does not wait for a scan of all datasets."""
-    of_visible_jobs = shapes.c.job_id.in_(select(jobs.c.id).where(graph.is_visible))
     return (
         select(uses.c.dataset_id)
-        .where(uses.c.shape_id == shapes.c.id, shapes.c.is_current, of_visible_jobs, uses.c.role != "alias")
+        .where(uses.c.shape_id == shapes.c.id, shapes.c.is_current, uses.c.role != "alias")
+        .where(shapes.c.job_id == jobs.c.id, graph.is_visible)
         .distinct()
     )
 

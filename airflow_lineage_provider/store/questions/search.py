@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import case, func, select
+from sqlalchemy import case, exists, func, select
 
 from airflow_lineage_provider.store import loose
 from airflow_lineage_provider.store.graph import Graph
@@ -46,12 +46,11 @@ def _search_columns(graph: Graph, words: list[str], limit: int) -> list[Hit]:
     table, _, wanted = words[-1].rpartition(".")
     if not wanted:
         return []
-    query = (
-        select(uses.c.dataset_id)
-        .where(shapes.c.id == uses.c.shape_id, jobs.c.id == shapes.c.job_id, datasets.c.id == uses.c.dataset_id)
-        .where(shapes.c.is_current, graph.is_visible)
-        .where(*(datasets.c.folded_name.contains(word, autoescape=True) for word in [*words[:-1], table] if word))
-    )
+    # Subqueries, so that names are compared first: SQLite would start a join from every job or every use of `id`.
+    is_current = exists().where(shapes.c.id == uses.c.shape_id, shapes.c.is_current, jobs.c.id == shapes.c.job_id)
+    query = select(uses.c.dataset_id).where(is_current.where(graph.is_visible))
+    if named := [datasets.c.folded_name.contains(word, autoescape=True) for word in [*words[:-1], table] if word]:
+        query = query.where(uses.c.dataset_id.in_(select(datasets.c.id).where(*named)))
     found: dict[int, None] = {}
     for pattern in (f"\n{wanted}\n", wanted):
         if len(found) < limit:
