@@ -60,8 +60,8 @@ def lineage_table(events: list[Event]) -> Table:
         is_table = dataset["namespace"].startswith("postgres")
         return dataset["name"].removeprefix("shop.") if is_table else f"{dataset['namespace']}/{dataset['name']}"
 
-    table = Table(box=None, header_style="bold")
-    for heading in ("Task", "Read", "Wrote", "Columns traced"):
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for heading in ("Task", "Read", "Wrote", "Columns"):
         table.add_column(heading, overflow="fold")
     for event in events:
         inputs, outputs = event.get("inputs", []), event.get("outputs", [])
