@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ReadOption = Callable[[str, str], "str | None"]
 """Gives the text of (section, option), or None."""
 
-_MAX_CONFIG_BYTES = 4 << 20
+MAX_CONFIG_BYTES = 4 << 20
 _ONE_HOST_EXECUTORS = {"LocalExecutor", "SequentialExecutor", "DebugExecutor"}
 
 
@@ -115,13 +115,17 @@ def airflow_home() -> Path:
     return Path(os.path.expandvars(os.environ.get("AIRFLOW_HOME", "~/airflow"))).expanduser().absolute()
 
 
+def airflow_cfg(home: str | Path) -> Path:
+    return Path(os.environ.get("AIRFLOW_CONFIG") or Path(home, "airflow.cfg")).expanduser()
+
+
 def standalone_reader(problems: list[str]) -> ReadOption:
     """Read options from where Airflow does, less its `_cmd` and `_secret` forms."""
-    path = Path(os.environ.get("AIRFLOW_CONFIG") or airflow_home() / "airflow.cfg").expanduser()
+    path = airflow_cfg(airflow_home())
     file = configparser.ConfigParser(strict=False, interpolation=None)
     if path.exists():
         try:
-            file.read_string(read_text(path, _MAX_CONFIG_BYTES))
+            file.read_string(read_text(path, MAX_CONFIG_BYTES))
         except LineageError as error:
             problems.append(str(error))
         except configparser.Error as error:

@@ -133,8 +133,10 @@ def was_deferred(task_instance: Any) -> bool:
 
 def is_resuming(task_instance: Any) -> bool:
     """Whether this try has begun before: `running` is called again after each deferral and each poke."""
-    if was_deferred(task_instance) or not getattr(task_instance.task, "reschedule", False):
-        return was_deferred(task_instance)
+    if was_deferred(task_instance):
+        return True
+    if not getattr(task_instance.task, "reschedule", False):
+        return False
     if IS_AIRFLOW_3:
         context = task_instance._ti_context_from_server
         return bool(context and context.task_reschedule_count)

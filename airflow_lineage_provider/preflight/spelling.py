@@ -8,13 +8,12 @@ import difflib
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.options import OPTIONS, OURS
+from airflow_lineage_provider.settings import MAX_CONFIG_BYTES, airflow_cfg
 from airflow_lineage_provider.textfiles import read_text
 
-_MAX_CONFIG_BYTES = 4 << 20
 _NAMES = {each.section: [other.name for other in OPTIONS if other.section == each.section] for each in OPTIONS}
 
 
@@ -24,11 +23,11 @@ def slips(airflow_home: str) -> Iterator[str]:
             nearest = _meant(named[1].lower(), named[2].lower())
             if (meant := f"AIRFLOW__{named[1]}__{nearest or named[2]}".upper()) != variable:
                 yield f"{variable} is no setting, and is ignored. The nearest is {meant}."
-    path = Path(os.environ.get("AIRFLOW_CONFIG") or Path(airflow_home, "airflow.cfg")).expanduser()
+    path = airflow_cfg(airflow_home)
     file = configparser.ConfigParser(strict=False, interpolation=None, default_section="")
     file.optionxform = str  # type: ignore[method-assign, assignment]  # to Airflow, letter case counts
     with contextlib.suppress(LineageError, configparser.Error):  # named among the settings' own problems
-        file.read_string(read_text(path, _MAX_CONFIG_BYTES))
+        file.read_string(read_text(path, MAX_CONFIG_BYTES))
         for section in file.sections():
             if section in _NAMES:
                 yield from (f"In {path}, {slip}" for slip in _slips_in(file[section]))
