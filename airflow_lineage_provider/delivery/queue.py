@@ -37,6 +37,7 @@ CREATE INDEX IF NOT EXISTS runs_by_age ON runs (seen);
 _COLUMNS = "id, source, run_id, key, body"
 _BATCH_BYTES = 8 << 20
 _MAX_SET_ASIDE = 10_000
+_LOCK_SECONDS = 30.0
 
 
 class Message(NamedTuple):
@@ -73,9 +74,9 @@ class Queue:
         path = Path(outbox.path, "queue.db")
         if not path.exists():
             os.close(os.open(path, os.O_CREAT, 0o600))
-        self.db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self.db = sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            self.db.executescript(_SCHEMA)
+            self._apply_schema()
         except sqlite3.Error:
             self.db.close()
             raise
@@ -188,6 +189,18 @@ class Queue:
     def give_back_space(self) -> None:
         with self._lock:
             self.db.executescript("PRAGMA incremental_vacuum(10000)")
+
+    def _apply_schema(self) -> None:
+        """The switch to WAL fails at once, rather than wait, while a command and the first sender both make it."""
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                self.db.executescript(_SCHEMA)
+                return
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _places(self, target: str, direction: str) -> sqlite3.Cursor:
         return self.db.execute(f"SELECT id, run_id FROM events WHERE target = ? ORDER BY id {direction}", (target,))

@@ -231,6 +231,8 @@ def main() -> None:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         with sole_sender(outbox, take_over=is_successor) as is_ours:
+            if not is_ours:
+                outbox.set(launched_at=0)  # this launch is over, and must not hold off the next
             while is_ours:
                 sender = Sender(outbox, plan, renewed=is_successor)
                 signal.signal(signal.SIGTERM, sender.terminate)

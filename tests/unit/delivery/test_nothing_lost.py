@@ -1,10 +1,12 @@
 """Real sender processes, killed at the worst times."""
 
+import contextlib
 import json
 import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -15,8 +17,10 @@ import pytest
 
 from airflow_lineage_provider.delivery import watcher
 from airflow_lineage_provider.delivery.encoding import encode
+from airflow_lineage_provider.delivery.launch import launch_sender
 from airflow_lineage_provider.delivery.outbox import stop_senders
 from airflow_lineage_provider.delivery.plan import Connection
+from airflow_lineage_provider.delivery.queue import Queue
 from airflow_lineage_provider.store import Store
 from devtools.processes import free_port
 from tests.unit.delivery.rig import COMMAND, is_alive, receiving, run_of, states, wait_for
@@ -55,6 +59,15 @@ def test_an_idle_scheduler_restarts_a_dead_sender(host, receiver, monkeypatch):
     assert states(receiver.has(1)) == {"shop": ["START"]}
 
 
+def test_a_launch_that_found_a_sender_does_not_hold_off_the_next(host, receiver):
+    host.deliver(host.open(receiver.url), run_of())
+    first = host.sender_pid()
+    host.outbox.set(launched_at=time.time_ns())  # as by a hook that rang a moment before the first was up
+    launch_sender(host.outbox, host.plan(), successor=False)
+    wait_for(lambda: not host.outbox.gauges().launched_at, "the second sender to give up")
+    assert host.sender_pid() == first
+
+
 def test_kills_at_random_points_lose_nothing_and_keep_each_run_in_order(host, receiver):
     chance = random.Random(1)
     receiver.answer = lambda request: chance.choice([201] * 200 + [503])
@@ -66,22 +79,30 @@ def test_kills_at_random_points_lose_nothing_and_keep_each_run_in_order(host, re
         "        os.write(1, f'{record.run.job} {record.state}\\n'.encode())\n"
         "        time.sleep(0.001)\n"
     )
-    acknowledged = []
+    # Not a pipe: a writer that waits on a full one would start no sender.
+    written = host.home / "acknowledged"
+
+    def acknowledged():
+        return written.read_text().splitlines()
+
     for turn in range(3):
-        with host.python(writer, f"w{turn}", stdout=subprocess.PIPE, text=True) as task:
+        with written.open("a") as output:
+            task = host.python(writer, f"w{turn}", stdout=output)
+        try:
             for _ in range(2):
-                acknowledged += [task.stdout.readline() for _ in range(chance.randrange(20, 80))]
-                pid = host.sender_pid()
+                goal = len(acknowledged()) + chance.randrange(20, 80)
+                wait_for(lambda goal=goal: len(acknowledged()) >= goal, "more records")
+                host.sender_pid()
                 time.sleep(chance.uniform(0, 0.15))
-                os.kill(pid, signal.SIGKILL)
-                wait_for(lambda pid=pid: not is_alive(pid), "the sender to die")
+                host.kill_sender()
+        finally:
             task.kill()
-            acknowledged += task.stdout.readlines()
+            task.wait()
         host.outbox.set(launched_at=0)
     host.deliver(dispatcher, run_of("last"))
 
     arrived = states(receiver.events)
-    assert [line for line in acknowledged if line.split()[1] not in arrived.get(line.split()[0], [])] == []
+    assert [line for line in acknowledged() if line.split()[1] not in arrived.get(line.split()[0], [])] == []
     for types in arrived.values():
         assert types[0] == "START"
         assert "COMPLETE" not in types or types[-1] == "COMPLETE"
@@ -260,6 +281,32 @@ def test_a_sender_with_newer_settings_takes_over_the_old_records(host, receiver)
     host.deliver(dispatcher, [end])
     assert states(receiver.events) == {"shop.load": WHOLE, "shop.later": WHOLE}
     wait_for(lambda: not is_alive(old), "the old sender to exit")
+
+
+def test_a_new_queue_waits_for_a_command_that_is_creating_it_too(host, receiver):
+    host.configure(receiver.url)
+    path = Path(host.outbox.path, "queue.db")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as command:
+        # Where the other's first write has left off, and its switch to WAL begins.
+        command.executescript("PRAGMA auto_vacuum = INCREMENTAL")
+        connect = sqlite3.connect
+
+        def lock_before_the_switch(statement):
+            if "journal_mode" in statement and not releases:
+                command.execute("BEGIN IMMEDIATE")
+                releases.append(threading.Timer(0.2, command.rollback))
+                releases[0].start()
+
+        def traced(*args, **kwargs):
+            connection = connect(*args, **kwargs)
+            connection.set_trace_callback(lock_before_the_switch)
+            return connection
+
+        releases = []
+        host.monkeypatch.setattr(sqlite3, "connect", traced)
+        with contextlib.closing(Queue(host.outbox)) as queue:
+            assert queue.db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+        releases[0].join()
 
 
 def test_a_damaged_queue_is_kept_and_new_events_flow(host, receiver):
