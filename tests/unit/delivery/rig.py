@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.dispatch import Dispatcher
 from airflow_lineage_provider.delivery.outbox import Outbox
@@ -50,8 +52,12 @@ def states(events):
 
 
 def is_alive(pid):
-    status = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return bool(status.strip()) and "Z" not in status
+    """A killed process is a zombie at once, but holds its files until its last thread has left the kernel."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Host:
