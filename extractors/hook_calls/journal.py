@@ -141,20 +141,22 @@ class Journal:
             self._characters += size
             return new
         if first := self.statements.pop(None, None):
-            self.statements[first.key()] = first
-        key = new.key()
-        if old := self.statements.get(key):
-            old.runs += 1
+            self._merge(first.key(), first)
+        if (key := new.key()) not in self.statements:
+            if len(self.statements) >= MAX_STATEMENTS or self._characters + size > MAX_SQL_CHARACTERS:
+                limits = f"{MAX_STATEMENTS} different statements or {MAX_SQL_CHARACTERS:,} characters"
+                self.add_gap(new.origin, f"The task ran more SQL through hooks than {limits}; the rest is left out.")
+                return new
+            self._characters += size
+        return self._merge(key, new)
+
+    def _merge(self, key: Hashable, new: Statement) -> Statement:
+        """Another thread may have added the same meanwhile. No lock: a task that forks could inherit it held."""
+        if (old := self.statements.setdefault(key, new)) is not new:
+            old.runs += new.runs
             is_known = old.row_count is not None and new.row_count is not None
             old.row_count = (old.row_count or 0) + (new.row_count or 0) if is_known else None
-            return old
-        if len(self.statements) >= MAX_STATEMENTS or self._characters + size > MAX_SQL_CHARACTERS:
-            limits = f"{MAX_STATEMENTS} different statements or {MAX_SQL_CHARACTERS:,} characters"
-            self.add_gap(new.origin, f"The task ran more SQL through hooks than {limits}; the rest is left out.")
-        else:
-            self._characters += size
-            self.statements[key] = new
-        return new
+        return old
 
     def add_step(self, step: Step) -> None:
         if step.source is None and step.target is None:

@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,7 @@ from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 from airflow_lineage_provider.extractors import hooks
 from airflow_lineage_provider.extractors.databases import postgres
-from airflow_lineage_provider.extractors.hook_calls.journal import MAX_STATEMENTS
+from airflow_lineage_provider.extractors.hook_calls.journal import MAX_STATEMENTS, Journal, Statement
 from airflow_lineage_provider.facts import Facts
 from tests.unit.extractors.running import require_pandas_on_sqlalchemy, run, run_code, view
 
@@ -289,3 +290,25 @@ def test_statements_that_name_other_data_are_kept_apart_up_to_the_cap(idle_hook,
     seen = run_code(work)
     assert len(seen.inputs) == MAX_STATEMENTS
     assert "the rest is left out" in seen.gaps[-1]
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+@pytest.mark.parametrize("other_calls", [1, 2])
+def test_a_thread_that_cuts_in_loses_no_rows(monkeypatch, turn, other_calls):
+    """The other thread's calls come while this one works out a statement's key."""
+
+    def add(rows):
+        statement = Statement(None, None, ["INSERT INTO totals VALUES (1)"])
+        statement.row_count = rows
+        journal.add_statement(statement)
+
+    def key_after_a_switch(statement):
+        for _ in range(other_calls * (next(turns) == turn)):
+            add(100)
+        return key(statement)
+
+    journal, turns, key = Journal(), itertools.count(), Statement.key
+    monkeypatch.setattr(Statement, "key", key_after_a_switch)
+    add(1)
+    add(10)
+    assert sum(statement.row_count for statement in journal.statements.values()) == 11 + 100 * other_calls
