@@ -6,12 +6,11 @@ import contextlib
 import re
 import sys
 import weakref
-from collections import Counter
 from typing import Any
 from urllib.parse import unquote
 
-from airflow_lineage_provider.capture.patching import Call, watch_method
-from airflow_lineage_provider.extractors.hook_calls import cursors, local_files
+from airflow_lineage_provider.capture.patching import Call
+from airflow_lineage_provider.extractors.hook_calls import cursors, local_files, transactions
 from airflow_lineage_provider.extractors.hook_calls import journal as journals
 from airflow_lineage_provider.extractors.hook_calls.journal import Journal, Server, Statement, rows_changed
 from airflow_lineage_provider.extractors.hook_calls.origin import Origin
@@ -20,11 +19,6 @@ from airflow_lineage_provider.extractors.hook_calls.watched import observer
 
 _REFLECTION = re.compile(r"(?i)\b(?:pg_catalog|information_schema|sqlite_(?:temp_)?master)\b|\A\s*(?:pragma|show|desc)")
 _SETS_DEFAULTS = re.compile(r"(?i)\s*(?:use\s|set\s+(?:\w+\s+)?(?:search_path|schema))")
-_WRITES = re.compile(
-    r"(?i)\s*(?:insert|update|delete|merge|truncate|create(?!\s+temp)|alter|drop|copy\s[^;]*\sfrom\s+stdin)\b"
-)
-_ROLLS_BACK = re.compile(r"(?i)\s*(?:rollback|abort)(?:\s+(?:work|transaction))?[\s;]*")
-_IDLE, _IN_TRANSACTION, _IN_FAILED_TRANSACTION = 0, 2, 3  # as libpq numbers them
 
 
 class _Link:
@@ -34,16 +28,6 @@ class _Link:
         self.server = server
         self.has_engine = False
         self.setting = ""
-        self.writes: Counter[Statement] = Counter()
-        """Those of PostgreSQL's latest transaction."""
-        self.is_undone = False
-
-    def set_undone(self, is_undone: bool) -> None:
-        if is_undone != self.is_undone:
-            self.is_undone = is_undone
-            for statement, runs in list(self.writes.items()):
-                statement.runs += -runs if is_undone else runs
-                statement.row_count = None
 
 
 _links: weakref.WeakKeyDictionary[Any, _Link] = weakref.WeakKeyDictionary()
@@ -65,11 +49,10 @@ def follow(journal: Journal, call: Call, origin: Origin) -> None:
 
 def _follow_connection(journal: Journal, origin: Origin, connection: Any, server: Server, way: str | None) -> None:
     """`way` says how the task came by the connection, if it holds that itself."""
-    is_watched = cursors.watch_cursors(connection, observer("driver_calls.on_cursor"), _before_a_statement)
+    is_watched = cursors.watch_cursors(connection, observer("driver_calls.on_cursor"), transactions.before_a_statement)
     if is_watched and connection not in _links:
         _links[connection] = _Link(server)
-    if cursors.driver_of(connection) == "psycopg":
-        watch_method(sys.modules["psycopg"].Connection, "rollback", _after_a_rollback, _before_a_statement)
+    transactions.watch_endings(connection)
     if way is None:
         return
     gap = f"The task used {way}. The SQL that it ran on that is not known."
@@ -116,11 +99,13 @@ def _follow_engine(engine: Any, origin: Origin, server: Server) -> None:
                 link = _engine_links.setdefault(connection, _Link(server))
                 if statement := _statement(journal, origin, link, sql, bool(parameters)):
                     statement.row_count = rows_changed(cursor, sql)
-                    journal.add_statement(statement)
+                    kept = journal.add_statement(statement)
+                    transactions.add_if_write(cursor.connection, sql, kept)
 
     if engine not in _engines:
         _engines[engine] = server
         sys.modules["sqlalchemy.event"].listen(engine, "after_cursor_execute", listen)
+        transactions.watch_engine(engine)
 
 
 def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
@@ -128,15 +113,10 @@ def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
     if (link := _links.get(cursor.connection)) is None:
         return
     package, entry = cursors.outside_the_driver(call.caller)
+    sql, has_parameters, file = cursors.statement_of(call, entry)
+    transactions.after_a_statement(cursor.connection, sql)
     if package == "sqlalchemy" and link.has_engine:  # the engine's listener has it
         return
-    status = _transaction_status(cursor.connection)
-    if status in (_IN_TRANSACTION, _IN_FAILED_TRANSACTION):
-        # One that had failed and goes on was saved by a savepoint.
-        link.set_undone(status == _IN_FAILED_TRANSACTION)
-    sql, has_parameters, file = cursors.statement_of(call, entry)
-    if status == _IDLE and _ROLLS_BACK.fullmatch(sql):
-        link.set_undone(True)
     if (statement := _statement(journal, origin, link, sql, has_parameters)) is None:
         return
     # A batch is many statements, of which the driver counts the last.
@@ -144,32 +124,13 @@ def on_cursor(journal: Journal, call: Call, origin: Origin) -> None:
     statement.row_count = rows_changed(cursor, sql) if is_counted and not call.error else None
     path = local_files.path_of(file) if file else None
     kept = add_copy(journal, statement, path) if path else journal.add_statement(statement)
-    if status == _IN_TRANSACTION and _WRITES.match(sql) and len(link.writes) < journals.MAX_STATEMENTS:
-        link.writes[kept] += 1
-
-
-def _before_a_statement(call: Call) -> None:
-    connection = call.instance if call.function.__name__ == "rollback" else call.instance.connection
-    if (link := _links.get(connection)) is None or not (link.writes or link.is_undone):
-        return
-    if _transaction_status(connection) == _IDLE:  # it is over: committed, unless it was seen to be undone
-        link.writes, link.is_undone = Counter(), False
-
-
-def _after_a_rollback(call: Call) -> None:
-    if call.error is None and (link := _links.get(call.instance)):
-        link.set_undone(True)
-
-
-def _transaction_status(connection: Any) -> int | None:
-    """PostgreSQL's drivers know it without asking the server."""
-    return connection.info.transaction_status if cursors.driver_of(connection).startswith("psycopg") else None
+    transactions.add_if_write(cursor.connection, sql, kept)
 
 
 def _statement(journal: Journal, origin: Origin, link: _Link, sql: str, has_parameters: bool) -> Statement | None:
     if link.server in journal.handed_out:
         journal.seen_used.add(link.server)
-    if _REFLECTION.search(sql) and not _WRITES.match(sql):
+    if _REFLECTION.search(sql) and not transactions.WRITES.match(sql):
         return None
     if _SETS_DEFAULTS.match(sql):
         link.setting = sql

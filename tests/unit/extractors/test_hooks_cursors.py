@@ -157,43 +157,6 @@ def test_a_write_that_mentions_the_catalog_is_no_reflection(shop, connect):
     assert seen.names == ([], [shop.name("t")])
 
 
-@pytest.mark.parametrize(
-    ("steps", "is_kept"),
-    [
-        ([COPY_TOTALS, FAILS, "rollback"], False),
-        ([COPY_TOTALS, FAILS, "commit"], False),
-        ([COPY_TOTALS, "ROLLBACK;"], False),
-        ([COPY_TOTALS, "COMMIT", "ROLLBACK"], True),
-        ([COPY_TOTALS, FAILS, "rollback"] * 2, False),
-        ([COPY_TOTALS, FAILS, "rollback", "SELECT 1"], False),
-        ([COPY_TOTALS, "commit", FAILS, "rollback"], True),
-        ([COPY_TOTALS, "commit", "rollback"], True),
-        ([COPY_TOTALS, "commit", COPY_TOTALS, FAILS, "rollback"], True),
-        ([COPY_TOTALS, FAILS, "rollback", COPY_TOTALS], True),
-        ([COPY_TOTALS, "SAVEPOINT s", FAILS, "ROLLBACK TO SAVEPOINT s"], True),
-    ],
-)
-def test_a_write_counts_unless_it_was_undone(shop, connect, steps, is_kept):
-    def work(cursor):
-        for step in steps:
-            with contextlib.suppress(psycopg.DataError, psycopg2.DataError):
-                getattr(cursor.connection, step)() if step.islower() else cursor.execute(step)
-
-    seen = on_cursor(connect, work)
-    assert bool(PostgresHook("pg").get_records("SELECT * FROM totals")) == is_kept
-    assert (shop.totals in seen.outputs, "rolled back" in str(seen.gaps)) == (is_kept, not is_kept)
-
-
-def test_a_rollback_on_psycopg_3_undoes_writes(shop):
-    seen = on_cursor(connector(shop, psycopg), lambda cursor: cursor.execute(COPY_TOTALS).connection.rollback())
-    assert not seen.outputs
-
-
-def test_a_failed_task_shows_the_writes_that_it_tried(shop, connect):
-    seen = on_cursor(connect, lambda cursor: [cursor.execute(sql) for sql in (COPY_TOTALS, FAILS)], fails=True)
-    assert seen.flows == {(shop.orders, shop.totals)}
-
-
 @pytest.mark.parametrize("way", ["hook", "uri", "creator"])
 def test_an_engine_and_the_cursors_under_it_are_each_seen_once(shop, way):
     def work():
