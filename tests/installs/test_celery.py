@@ -21,6 +21,7 @@ def test_every_run_is_whole_across_workers(postgres, tmp_path):
             "AIRFLOW__CELERY__BROKER_URL": f"redis://127.0.0.1:{port}/0",
             "AIRFLOW__CELERY__RESULT_BACKEND": f"redis://127.0.0.1:{port}/1",
             "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps({"type": "http", "url": collector.url}),
+            "AIRFLOW__LINEAGE_PROVIDER__SENDER_IDLE_SECONDS": "600",  # so that both are there to be counted
         }
         with airflow_home(postgres, [Path(__file__).parent / "dags" / "two_workers.py"], settings) as airflow:
             for worker in ("east", "west"):

@@ -7,7 +7,7 @@ from airflow.sdk import DAG
 
 from airflow_lineage_provider import declare
 
-with DAG("two_workers", schedule=None, default_args={"retry_delay": timedelta(seconds=1)}):
+with DAG("two_workers", schedule=None, default_args={"retry_delay": timedelta(seconds=6)}):
     extract = BashOperator(task_id="extract", queue="east", bash_command="true")
     flaky = BashOperator(task_id="flaky", queue="west", retries=1, bash_command="test {{ ti.try_number }} = 2")
     killed = BashOperator(task_id="killed", queue="east", bash_command="kill -9 $PPID")
