@@ -45,6 +45,10 @@ def snowflake_namespace(account: str, region: str = "") -> str:
     return f"snowflake://{'.'.join(parts)}"
 
 
+def athena_namespace(region: str) -> str:
+    return f"awsathena://athena.{region}.amazonaws.com"
+
+
 def table_id(namespace: str, *parts: str | None) -> DatasetId:
     return DatasetId(namespace, ".".join(part for part in parts if part))
 

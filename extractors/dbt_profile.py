@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from airflow_lineage_provider.dataset_names import server_namespace, snowflake_namespace
+from airflow_lineage_provider.dataset_names import athena_namespace, server_namespace, snowflake_namespace
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.bash_surroundings import Surroundings
 from airflow_lineage_provider.facts import Database
@@ -24,7 +24,7 @@ def _server(scheme: str) -> Callable[[Setting], str]:
 
 
 ADAPTERS: dict[str, tuple[str, Callable[[Setting], str]]] = {
-    "athena": ("athena", lambda setting: f"awsathena://athena.{setting('region_name')}.amazonaws.com"),
+    "athena": ("athena", lambda setting: athena_namespace(setting("region_name"))),
     "bigquery": ("bigquery", lambda setting: "bigquery"),
     "databricks": ("databricks", lambda setting: f"databricks://{setting('host').removeprefix('https://')}"),
     "mysql": ("mysql", _server("mysql")),

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 from dataclasses import fields
+from datetime import timedelta
 from typing import Any
 
 from airflow_lineage_provider import __version__
 from airflow_lineage_provider.cli.answers import EXIT_FOUND, print_json
 from airflow_lineage_provider.cli.store_option import add_store_option
-from airflow_lineage_provider.cli.terminal import count, heading, listing, say, span, table
+from airflow_lineage_provider.cli.terminal import count, heading, listing, say, table
+from airflow_lineage_provider.durations import span
 from airflow_lineage_provider.preflight.health import Health, examine
 
 _TASKS_SHOWN = 50
@@ -59,7 +61,7 @@ def _show_delivery(health: Health) -> None:
     heading("Outboxes" if health.outboxes else "No outbox yet: nothing has been recorded on this host")
     for each in health.outboxes:
         say(f"  To {each.destination}{'' if each.is_current else ' (no longer in the settings)'}")
-        age = f", the oldest for {span(each.age_seconds)}" if each.depth else ""
+        age = f", the oldest for {span(timedelta(seconds=each.age_seconds))}" if each.depth else ""
         totals = f"{each.sent:,} sent, {each.dropped:,} dropped, {each.set_aside:,} set aside"
         say(f"    {each.depth:,} waiting{age}; {totals}")
         if each.trouble:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 from airflow_lineage_provider.capture.credentials import lookup_connection
-from airflow_lineage_provider.cli.terminal import say, span
+from airflow_lineage_provider.cli.terminal import say
 from airflow_lineage_provider.delivery import admin
 from airflow_lineage_provider.delivery.outbox import Outbox, names_in
+from airflow_lineage_provider.durations import span
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.options import positive_number
 from airflow_lineage_provider.settings import Settings, load_settings
@@ -87,10 +89,11 @@ def _status(settings: Settings, as_json: bool) -> int:
 
 
 def _show(status: admin.OutboxStatus) -> None:
+    age = f", the oldest for {span(timedelta(seconds=status.age_seconds))}" if status.depth else ""
     rows = [
         ("folder", status.path),
         ("sender", f"process {status.sender_pid}" if status.sender_pid else "none runs"),
-        ("waiting", f"{status.depth:,}" + (f", the oldest for {span(status.age_seconds)}" if status.depth else "")),
+        ("waiting", f"{status.depth:,}{age}"),
         *(("", f"{count:,} for {target}") for target, count in status.waiting.items() if len(status.waiting) > 1),
         ("size", f"{status.bytes / 2**20:,.1f} MB"),
         ("so far", f"{status.sent:,} sent, {status.retried:,} retried, {status.dropped:,} dropped"),

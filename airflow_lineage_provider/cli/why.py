@@ -21,10 +21,10 @@ from airflow_lineage_provider.cli.answers import (
 )
 from airflow_lineage_provider.cli.terminal import count, heading, moment, say
 from airflow_lineage_provider.cli.trail import gaps_warning
+from airflow_lineage_provider.durations import span
 from airflow_lineage_provider.model import DatasetId, Json
 from airflow_lineage_provider.store import Graph, loose
 from airflow_lineage_provider.store.questions.history import SchemaVersion, details_of
-from airflow_lineage_provider.store.questions.lateness import span
 from airflow_lineage_provider.store.questions.links import Node
 from airflow_lineage_provider.store.questions.names import find_node, labels
 from airflow_lineage_provider.store.questions.why import Diagnosis, Trouble, why

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from airflow_lineage_provider.dataset_names import REDSHIFT_HOST, server_namespace
+from airflow_lineage_provider.dataset_names import REDSHIFT_HOST, athena_namespace, server_namespace
 from airflow_lineage_provider.errors import LineageError
 from airflow_lineage_provider.extractors.databases import queries
 from airflow_lineage_provider.extractors.databases.catalog import TABLE, Endpoint, Reading, Row, reading_of
@@ -54,7 +54,7 @@ def athena_api(hook: Any, context: Mapping[str, Any]) -> Endpoint:
     catalog, region = context.get("Catalog") or _GLUE_CATALOG, _region(hook)
     catalog = _GLUE_CATALOG if catalog.lower() == _GLUE_CATALOG.lower() else catalog
     schema = stored_spelling(context.get("Database") or "default", "athena")
-    database = Database("athena", f"awsathena://athena.{region}.amazonaws.com", catalog, [schema])
+    database = Database("athena", athena_namespace(region), catalog, [schema])
     read = functools.partial(_read_glue, hook, region, schema) if catalog == _GLUE_CATALOG else None
     return Endpoint(database, read, billed_to=str(hook.aws_conn_id))
 

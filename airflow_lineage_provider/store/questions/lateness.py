@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from airflow_lineage_provider.durations import span
 from airflow_lineage_provider.store.questions.history import Run
 
 MIN_GRACE = timedelta(minutes=5)
@@ -69,11 +70,3 @@ def _period(schedule: str, last_start: datetime) -> timedelta | None:
     except (ValueError, KeyError, OverflowError):
         return None
     return max(waits)
-
-
-def span(length: timedelta) -> str:
-    seconds = abs(length.total_seconds())
-    for unit, size, up_to in (("s", 1, 90), ("min", 60, 90), ("h", 3600, 48)):
-        if seconds < size * up_to:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds / 86400:.0f} days"
