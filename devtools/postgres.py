@@ -64,7 +64,8 @@ def find_programs() -> Path:
 
 
 @contextlib.contextmanager
-def postgres_server() -> Iterator[Postgres]:
+def postgres_server(*, syncs: bool = True) -> Iterator[Postgres]:
+    """One that `syncs` commits at a real server's speed, which on a busy disk is slow."""
     programs, server = find_programs(), Postgres(free_port())
     # PostgreSQL refuses to run as root.
     owner: dict[str, Any] = {"user": "nobody"} if os.geteuid() == 0 else {}
@@ -78,6 +79,7 @@ def postgres_server() -> Iterator[Postgres]:
         initdb += ["-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(initdb, cwd=folder, check=True, stdout=subprocess.DEVNULL, **owner)
         command = [programs / "postgres", "-D", "data", "-p", str(server.port), "-h", "127.0.0.1", "-k", ""]
+        command += [] if syncs else ["-c", "fsync=off"]
         with running(command, folder / "log", server.port, signal.SIGQUIT, cwd=folder, **owner):
             wait_for(lambda: _answers(server), "PostgreSQL to accept connections")
             yield server

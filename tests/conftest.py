@@ -37,7 +37,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with postgres_server() as server:
+    with postgres_server(syncs=False) as server:
         yield server
 
 
