@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from airflow_lineage_provider.delivery.outbox import Outbox, written_at
 from airflow_lineage_provider.delivery.targets import CONSOLE
+from airflow_lineage_provider.sqlite_locks import retry_while_locked
 
 _SCHEMA = """
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -76,7 +77,7 @@ class Queue:
             os.close(os.open(path, os.O_CREAT, 0o600))
         self.db = sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            self._apply_schema()
+            retry_while_locked(lambda: self.db.executescript(_SCHEMA), sqlite3.OperationalError, _LOCK_SECONDS)
         except sqlite3.Error:
             self.db.close()
             raise
@@ -189,18 +190,6 @@ class Queue:
     def give_back_space(self) -> None:
         with self._lock:
             self.db.executescript("PRAGMA incremental_vacuum(10000)")
-
-    def _apply_schema(self) -> None:
-        """The switch to WAL fails at once, rather than wait, while a command and the first sender both make it."""
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while True:
-            try:
-                self.db.executescript(_SCHEMA)
-                return
-            except sqlite3.OperationalError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
 
     def _places(self, target: str, direction: str) -> sqlite3.Cursor:
         return self.db.execute(f"SELECT id, run_id FROM events WHERE target = ? ORDER BY id {direction}", (target,))

@@ -9,7 +9,6 @@ import contextlib
 import importlib.util
 import os
 import sqlite3
-import time
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,6 +20,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import QueuePool
 
 from airflow_lineage_provider.errors import LineageError
+from airflow_lineage_provider.sqlite_locks import retry_while_locked
 from airflow_lineage_provider.store.tables import REVISION, VERSION_TABLE, metadata
 
 LOCK_WAIT_SECONDS = 60
@@ -150,22 +150,13 @@ class Database:
         from airflow_lineage_provider.store.migrations import upgrade  # Alembic is slow to import
 
         if self.is_sqlite:
-            self._switch_to_wal()
+            retry_while_locked(self._switch_to_wal, LineageError, LOCK_WAIT_SECONDS)
         with self.writing() as connection:
             upgrade(connection)
 
     def _switch_to_wal(self) -> None:
-        """This one statement fails at once, rather than wait, while another process also creates the store."""
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
-        while True:
-            try:
-                with self._transaction() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
-                return
-            except LineageError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+        with self._transaction() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
 
 
 def _parse(text: str) -> URL:
