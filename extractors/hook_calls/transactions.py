@@ -25,6 +25,14 @@ class _Transaction:
         self.writes: Counter[Statement] = Counter()
         self.is_undone = False
 
+    def follow(self, status: int, *, rolls_back: bool) -> None:
+        """After a statement or a block. A rollback that leaves the transaction open went only to a savepoint."""
+        if status in (_IN_TRANSACTION, _IN_FAILED_TRANSACTION):
+            # One that had failed and goes on was saved by a savepoint.
+            self.set_undone(status == _IN_FAILED_TRANSACTION)
+        elif status == _IDLE and rolls_back:
+            self.set_undone(True)
+
     def set_undone(self, is_undone: bool) -> None:
         if is_undone != self.is_undone:
             self.is_undone = is_undone
@@ -58,14 +66,8 @@ def before_a_statement(call: Call) -> None:
 
 
 def after_a_statement(connection: Any, sql: str) -> None:
-    if not (transaction := _transaction_of(connection)):
-        return
-    status = connection.info.transaction_status
-    if status in (_IN_TRANSACTION, _IN_FAILED_TRANSACTION):
-        # One that had failed and goes on was saved by a savepoint.
-        transaction.set_undone(status == _IN_FAILED_TRANSACTION)
-    elif status == _IDLE and _ROLLS_BACK.fullmatch(sql):
-        transaction.set_undone(True)
+    if transaction := _transaction_of(connection):
+        transaction.follow(connection.info.transaction_status, rolls_back=bool(_ROLLS_BACK.fullmatch(sql)))
 
 
 def add_if_write(connection: Any, sql: str, statement: Statement) -> None:
@@ -97,9 +99,9 @@ def _after_a_rollback(call: Call) -> None:
 
 def _after_a_block(call: Call) -> None:
     connection = call.instance.connection
-    is_outermost = connection.info.transaction_status == _IDLE
-    is_rolled_back = call.error or call.argument("exc_type") or call.instance.force_rollback
-    after_a_statement(connection, "ROLLBACK" if is_outermost and is_rolled_back else "")
+    if transaction := _transaction_of(connection):
+        rolls_back = call.error or call.argument("exc_type") or call.instance.force_rollback
+        transaction.follow(connection.info.transaction_status, rolls_back=bool(rolls_back))
 
 
 def _undo(connection: Any) -> None:
