@@ -1,3 +1,4 @@
+import importlib
 import itertools
 
 import pytest
@@ -24,6 +25,13 @@ class Shop:
 
     def name(self, table, schema="public"):
         return f"{self.server.database}.{schema}.{table}"
+
+
+@pytest.fixture(params=["psycopg2", "psycopg"], ids=["psycopg2", "psycopg3"])
+def connect(shop, request):
+    from tests.unit.extractors.connections import connector  # it imports Airflow, which must wait for its settings
+
+    return connector(shop, importlib.import_module(request.param))
 
 
 @pytest.fixture

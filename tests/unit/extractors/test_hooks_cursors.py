@@ -5,7 +5,6 @@ import gc
 import io
 import json
 
-import psycopg
 import psycopg2
 import pytest
 import sqlalchemy
@@ -13,35 +12,10 @@ from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.sqlite.hooks.sqlite import SqliteHook
 from psycopg2 import extensions, extras
 
+from tests.unit.extractors.connections import COPY_TOTALS, FAILS, connector, on_cursor
 from tests.unit.extractors.running import run_code
 
 pytestmark = pytest.mark.airflow2
-
-COPY_TOTALS = "INSERT INTO totals SELECT email, amount FROM orders"
-FAILS = "SELECT 1 / 0"
-
-
-def connector(shop, driver, **options):
-    class Hook(PostgresHook):
-        def get_conn(self):
-            return driver.connect(shop.server.url, **options)
-
-    return lambda: Hook("pg").get_conn()
-
-
-@pytest.fixture(params=[psycopg2, psycopg], ids=["psycopg2", "psycopg3"])
-def connect(shop, request):
-    return connector(shop, request.param)
-
-
-def on_cursor(connect, work, fails=False, **cursor_options):
-    def task():
-        with contextlib.closing(connect()) as connection:
-            with connection.cursor(**cursor_options) as cursor:
-                work(cursor)
-            connection.commit()
-
-    return run_code(task, fails=fails)
 
 
 @pytest.mark.parametrize("factory", [None, extras.DictCursor, extras.RealDictCursor, extras.NamedTupleCursor])

@@ -8,11 +8,10 @@ import pytest
 import sqlalchemy
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
+from tests.unit.extractors.connections import COPY_TOTALS, FAILS, connector, on_cursor
 from tests.unit.extractors.running import run_code
-from tests.unit.extractors.test_hooks_cursors import COPY_TOTALS, FAILS, connector, on_cursor
 
 pytestmark = pytest.mark.airflow2
-on_both_drivers = pytest.mark.parametrize("driver", [psycopg2, psycopg], ids=["psycopg2", "psycopg3"])
 
 
 def assert_reported_as_it_ended(shop, seen, is_kept):
@@ -36,14 +35,13 @@ def assert_reported_as_it_ended(shop, seen, is_kept):
         ([COPY_TOTALS, "SAVEPOINT s", FAILS, "ROLLBACK TO SAVEPOINT s"], True),
     ],
 )
-@on_both_drivers
-def test_a_write_counts_unless_it_was_undone(shop, driver, steps, is_kept):
+def test_a_write_counts_unless_it_was_undone(shop, connect, steps, is_kept):
     def work(cursor):
         for step in steps:
             with contextlib.suppress(psycopg.DataError, psycopg2.DataError):
                 getattr(cursor.connection, step)() if step.islower() else cursor.execute(step)
 
-    assert_reported_as_it_ended(shop, on_cursor(connector(shop, driver), work), is_kept)
+    assert_reported_as_it_ended(shop, on_cursor(connect, work), is_kept)
 
 
 @pytest.mark.parametrize(
@@ -122,9 +120,6 @@ def test_a_write_on_an_engine_counts_unless_it_was_undone(shop, steps, options, 
     assert_reported_as_it_ended(shop, run_code(work), is_kept)
 
 
-@on_both_drivers
-def test_a_failed_task_shows_the_writes_that_it_tried(shop, driver):
-    seen = on_cursor(
-        connector(shop, driver), lambda cursor: [cursor.execute(sql) for sql in (COPY_TOTALS, FAILS)], fails=True
-    )
+def test_a_failed_task_shows_the_writes_that_it_tried(shop, connect):
+    seen = on_cursor(connect, lambda cursor: [cursor.execute(sql) for sql in (COPY_TOTALS, FAILS)], fails=True)
     assert seen.flows == {(shop.orders, shop.totals)}
